@@ -1,0 +1,39 @@
+"""A question, and the ways in which two questions count as the same."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+
+# A number keeps its sign and inner point, and operators count: "-1.5" is not "15".
+_TOKEN = re.compile(r"-?\d+(?:\.\d+)*|[^\W\d_]+|[+*/^=<>×÷]|(?<=[\d)]\s)-")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    text: str
+    choices: tuple[str, ...] = ()
+    gold: str | None = None
+    """The right answer in canonical form, if known."""
+    type: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Identity within a run. It leaves out the gold answer, so a label can be corrected."""
+        return hashlib.sha256(json.dumps([self.text, *self.choices]).encode()).hexdigest()[:32]
+
+    @property
+    def match_key(self) -> str:
+        """Identity across runs: case, spacing and punctuation are set aside."""
+        return "|".join(plain_words(part) for part in (self.text, *self.choices))
+
+    @property
+    def template_key(self) -> str:
+        """Shared by questions that differ only in their numbers."""
+        return _NUMBER.sub("#", plain_words(self.text))
+
+
+def plain_words(text: str) -> str:
+    return " ".join(_TOKEN.findall(text.casefold()))
