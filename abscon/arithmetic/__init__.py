@@ -1,0 +1,10 @@
+"""Find, check and replay the calculations in a rationale.
+
+The weights of `checked` are in `abscon.arithmetic.trust`, which alone imports numpy.
+"""
+
+from abscon.arithmetic.check import Check, Step, check_rationale
+from abscon.arithmetic.signals import SIGNALS
+from abscon.arithmetic.version import VERSION
+
+__all__ = ["SIGNALS", "VERSION", "Check", "Step", "check_rationale"]
