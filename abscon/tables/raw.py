@@ -28,9 +28,19 @@ def write_json(keys: Sequence[str], rows: Iterable[Row], stream: TextIO) -> None
 def write_csv(keys: Sequence[str], rows: Iterable[Row], stream: TextIO) -> None:
     """A header of keys, then the rows. No text is left for a spreadsheet to run as a formula."""
     on_terminal = stream.isatty()
-    writer = csv.writer(stream, lineterminator="\n")
+    writer = csv.writer(_UnixLines(stream))
     writer.writerow([_csv_cell(key, on_terminal) for key in keys])
     writer.writerows([_csv_cell(row.get(key), on_terminal) for key in keys] for row in rows)
+
+
+class _UnixLines:
+    """Ends rows with \\n. Told to do so itself, csv.writer may leave a cell's \\r unquoted."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, row: str) -> int:
+        return self._stream.write(row.removesuffix("\r\n") + "\n")
 
 
 def _csv_cell(raw: object, on_terminal: bool) -> object:

@@ -1,0 +1,74 @@
+"""Prompt templates: text with `{question}` where the question goes. Other braces are text."""
+
+import re
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+
+from abscon.answers import Kind
+from abscon.errors import AbsconError
+from abscon.resources import DATA
+from abscon.tasks.choices import LETTERS
+from abscon.tasks.files import MB, read_text
+from abscon.tasks.question import Question, plain_words
+
+PLACEHOLDER = "{question}"
+MAX_PROMPT_BYTES = 16 * MB
+
+_CLAUSE_END = re.compile(r'[\n?!"<]|\.(?!\d)|\s(?=(?:A|Answer):)')
+_ENDS_IN_OPERATOR = re.compile(r" [-+*/^×÷]$")
+
+
+def read_prompt(path: Path | str) -> str:
+    """A prompt file's template. Newlines at its end, which editors add, are no part of it."""
+    template = read_text(Path(path), MAX_PROMPT_BYTES).rstrip("\n")
+    if PLACEHOLDER not in template:
+        raise AbsconError(f"{path} has no {PLACEHOLDER}. Write it where the question goes.")
+    return template
+
+
+def default_prompt(kind: Kind, chat: bool) -> str:
+    """Worked examples for a base model, or a short instruction for a chat model."""
+    return read_prompt(DATA / "prompts" / f"{kind}{'-chat' if chat else ''}.txt")
+
+
+def format_question(question: Question) -> str:
+    if not question.choices:
+        return question.text
+    lettered = zip(LETTERS.lower(), question.choices, strict=False)
+    choices = " ".join(f"({letter}) {choice}" for letter, choice in lettered)
+    return f"{question.text}\nAnswer Choices: {choices}"
+
+
+def split_prompt(template: str, question: Question) -> tuple[str, str]:
+    """The rendered prompt as the part that all questions share, and the rest."""
+    shared, placeholder, rest = template.partition(PLACEHOLDER)
+    return shared, (placeholder + rest).replace(PLACEHOLDER, format_question(question))
+
+
+def stands_in_prompt(template: str, question: Question) -> bool:
+    """Whether the question is one of the prompt's examples, case and punctuation aside.
+
+    It must run to the end of a sentence or line: "What is 2 + 3" is not in "What is 2 + 3 + 4?".
+    """
+    words, clause_ends = _prompt_words(template)
+    wanted = "".join(_clauses(question.text))
+    if not wanted or wanted not in words:
+        return False
+    if not all("".join(_clauses(choice)) in words for choice in question.choices):
+        return False
+    return any(
+        words.endswith(wanted, 0, end) and not _ENDS_IN_OPERATOR.search(words[: end - len(wanted)])
+        for end in clause_ends
+    )
+
+
+@lru_cache(maxsize=8)
+def _prompt_words(template: str) -> tuple[str, list[int]]:
+    clauses = _clauses(template.replace(PLACEHOLDER, "\n"))
+    return "".join(clauses), list(accumulate(map(len, clauses)))
+
+
+def _clauses(text: str) -> list[str]:
+    """Each clause's plain words, with a space before each word."""
+    return [f" {words}" for part in _CLAUSE_END.split(text) if (words := plain_words(part))]
