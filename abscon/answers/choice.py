@@ -1,0 +1,190 @@
+"""The `choice` kind: a capital letter, read from the letter or from the option's own text."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+from string import ascii_uppercase
+
+from abscon.answers import number
+from abscon.answers.kinds import Answer, Undecided
+from abscon.answers.numerals import whole_numeral
+
+_MARKUP = r"""(?:[\s*_`$"'“{]|\\[(\[]|\\(?:text|math)[a-z]{0,2}\{|\\boxed\{){0,12}+"""
+_NAMED = r"(?i:option|choice|letter|answer)\ "
+_LEADING = re.compile(
+    rf"""{_MARKUP}(?:(?i:therefore|thus|probably|likely|clearly|then),?\ )?(?:the\ )?
+    (?P<named>{_NAMED})?{_MARKUP}(?P<bracket>[(\[]\ ?)?{_MARKUP}
+    (?P<letter>[A-Za-z])(?![^\W_]|['’][a-z]|\.[A-Za-z]\.|-\w)""",
+    re.VERBOSE,
+)
+_CLOSED = re.compile(r"""[*_`$"'”}]*+(?:\ ?[)\].,:;!]|\\[)\]]|\s*$|\ [-–—(])|[*}]""")
+_FORMULA = re.compile(r"\s?[-+=/^_<>(]|\s\*\s")
+_BRACKETED = re.compile(
+    rf"(?<![\w)])\(([A-Za-z])\)|\b{_NAMED}\**([A-Z]|[b-h])\b|\*\*([A-Z])(?:\*\*|[.):])", re.VERBOSE
+)
+_ANOTHER = re.compile(
+    rf"""[)\]*$}}]*+(?:\ ?[,/&]\ ?(?:or\ |and\ )?|\ (?:or|and)\ )(?:{_NAMED})?[*$]*+
+    (?:\(([A-Za-z])\)|([A-Za-z])\b(?![ '’]\w)|([B-H])\b)(?!\ (?:is|are|was|would|does)\b)""",
+    re.VERBOSE,
+)
+_REJECTED = re.compile(r"\b(?:not|incorrect|wrong|false|too|cannot|eliminat\w+)\b|n't")
+_DECORATION = re.compile(r"\\(?:text|math)[a-z]{0,2}|\\[()\[\],!]|\*\*|[\s$\\{}`\"“”]")
+
+
+def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    """A letter, or failing that the one option whose text or value the statement gives."""
+    leading = _LEADING.match(text, start, end)
+    if leading and _is_letter(text, leading, end):
+        if _index(leading["letter"]) >= len(choices or ascii_uppercase) and (
+            option := _whole_option(text, start, end, choices)
+        ):
+            return option
+        return _letter(text, leading.start("letter"), end, choices)
+    if option := _whole_option(text, start, end, choices):
+        return option
+    if bracketed := _BRACKETED.search(text, start, end):
+        return _letter(text, bracketed.start(bracketed.lastindex or 0), end, choices)
+    return _option_within(text, start, end, choices) or _option_by_value(text, start, end, choices)
+
+
+def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    """With no marker: a reply that opens with a letter, or a last sentence that names one option."""
+    end = start + len(text[start:end].rstrip())
+    last = max(start, *(text.rfind(stop, start, end - 1) + 1 for stop in ("\n", ". ")))
+    named = list(_BRACKETED.finditer(text, start, end))
+    closing = [match for match in named if match.start() >= last]
+    if len(closing) == 1 and not _REJECTED.search(text, last, end):
+        listed = len(named) > 1 and not text[last : closing[0].start()].strip(" -*")
+        if not listed or "correct" in text[last:end]:
+            return _letter(text, closing[0].start(closing[0].lastindex or 0), end, choices)
+    for position in (last, start):
+        leading = _LEADING.match(text, position, end)
+        if leading and _stands_alone(text, leading, end):
+            return _letter(text, leading.start("letter"), end, choices)
+    return _whole_option(text, last, end, choices)
+
+
+def _stands_alone(text: str, leading: re.Match[str], end: int) -> bool:
+    """A letter that opens a line is an answer unless it heads one item of a list of options."""
+    if not _CLOSED.match(text, leading.end(), end) or text.startswith(":", leading.end()):
+        return False
+    items = set(re.findall(r"(?m)^[ *(-]{0,6}([A-Za-z])[.)]", text[:end][-3000:]))
+    return len(items) < 2 and not _REJECTED.search(text, leading.end(), leading.end() + 30)
+
+
+def _is_letter(text: str, leading: re.Match[str], end: int) -> bool:
+    """Tell an option's letter from the article "a", the pronoun "I" and a variable."""
+    after = leading.end()
+    if leading["named"] or (leading["bracket"] and text[after : after + 2].strip()[:1] in ")]}*"):
+        return True
+    if leading["letter"].islower() and _FORMULA.match(text, after, end):
+        return False
+    if _CLOSED.match(text, after, end):
+        return True
+    if leading["letter"] in "aAI":
+        return text.startswith((" or ", " and ", " because", " since", " as ", " is "), after)
+    return not _FORMULA.match(text, after, end)
+
+
+def _index(letter: str) -> int:
+    return ascii_uppercase.index(letter.upper())
+
+
+def _letter(text: str, position: int, end: int, choices: Sequence[str]) -> Answer:
+    letter = text[position].upper()
+    other = _ANOTHER.match(text, position + 1, end)
+    if other and other[other.lastindex or 0].upper() != letter:
+        raise Undecided
+    if choices and _index(letter) >= len(choices):
+        raise Undecided
+    return Answer(letter, position, position + 1)
+
+
+@lru_cache(maxsize=4096)
+def _bare(text: str) -> str:
+    return _DECORATION.sub("", text).rstrip(".").casefold()
+
+
+def _options_equal_to(text: str, choices: Sequence[str]) -> list[str]:
+    bare = _bare(text)
+    return [
+        letter
+        for letter, choice in zip(ascii_uppercase, choices, strict=False)
+        if bare and _bare(choice) == bare
+    ]
+
+
+def _whole_option(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    letters = _options_equal_to(text[start:end], choices)
+    return Answer(letters[0], start, end) if len(letters) == 1 else None
+
+
+def _option_within(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    """The one option that the statement quotes. Bare numbers are left to `_option_by_value`."""
+    statement = text[start:end].lower()
+    if len(statement) != end - start:
+        return None
+    found = []
+    for letter, choice in zip(ascii_uppercase, choices, strict=False):
+        option = choice.lower().strip(" .")
+        at = statement.find(option) if len(option) > 1 and re.search("[a-z]", option) else -1
+        stop = at + len(option)
+        if at < 0 or statement[stop : stop + 1].isalnum():
+            continue
+        if not re.search(r"(?:[\w./-]|\d,|\bnot )$", statement[max(0, at - 5) : at]):
+            found.append(Answer(letter, start + at, start + stop))
+    if not found:
+        return None
+    longest = max(found, key=lambda answer: answer.end - answer.start)
+    if any(answer.start < longest.start or answer.end > longest.end for answer in found):
+        raise Undecided
+    return longest
+
+
+@lru_cache(maxsize=4096)
+def option_value(choice: str) -> Fraction | None:
+    """The number that an option such as "Rs. 1,200" or "18 km" stands for."""
+    bare = re.sub(r"^(?:Rs\.?|USD|INR) ?", "", choice.strip())
+    return whole_numeral(re.sub(r"(?<=\d)(?=[a-z]{1,5}$)", " ", bare), unit=True)
+
+
+def _option_by_value(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    stated = number.read_stated(text, start, end, ())
+    value = number.parse_number(stated.value) if stated else None
+    if stated is None or value is None:
+        return None
+    letters = [
+        letter
+        for letter, option in zip(ascii_uppercase, map(option_value, choices), strict=False)
+        if option is not None and number.same_number(option, value)
+    ]
+    if len(letters) != 1:
+        raise Undecided
+    return stated._replace(value=letters[0])
+
+
+def read_gold(raw: str, choices: Sequence[str]) -> str:
+    """A letter in any dress, an option's text, or a position that can be read only one way."""
+    letters = ascii_uppercase[: len(choices)] or ascii_uppercase
+    readings = dict.fromkeys(_options_equal_to(raw, choices), "the text of option")
+    if exact := [letter for letter in readings if choices[_index(letter)].strip() == raw]:
+        readings = dict.fromkeys(exact, "the text of option")
+    labelled = re.fullmatch(r"(?i:option |choice )?[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", raw, re.S)
+    if labelled and (letter := labelled[1].upper()) in letters:
+        if not labelled[2] or letter in _options_equal_to(labelled[2], choices):
+            # Options may be letters themselves (blood groups); a capital is still the label.
+            if labelled[1].isupper() or not exact:
+                return letter
+    elif position := re.fullmatch(r"(\d{1,2})(?:\.0)?", raw):
+        for first in (0, 1):
+            if 0 <= (index := int(position[1]) - first) < len(letters):
+                readings.setdefault(letters[index], f"counted from {first}, option")
+    if len(readings) == 1:
+        return next(iter(readings))
+    if readings:
+        ways = " or ".join(f"{how} {letter}" for letter, how in readings.items())
+        raise ValueError(f"{raw[:40]!r} is ambiguous: it may be {ways}; give the option's letter")
+    raise ValueError(
+        f"{raw[:40]!r} is neither a letter from A to {letters[-1]} nor an option's text"
+    )

@@ -1,0 +1,93 @@
+"""Read a rationale's final answer."""
+
+import re
+from collections.abc import Sequence
+
+from abscon.answers.kinds import Answer, Kind, Undecided
+from abscon.answers.markers import Statement, find_statements
+from abscon.answers.readers import Reader, reader_for
+from abscon.answers.reasoning import reasoning_span, thinking_starts_at
+
+_MOST_STATEMENTS = 20
+_LONGEST_UNMARKED = 2000
+_REFUSAL = re.compile(
+    r"""[\s*]{0,4}(?:that\ )?(?:it\ |we\ )?
+    (?:unknown|undefined|undetermined|indeterminate|unclear|uncertain|impossible|insufficient
+      |not\ (?:known|possible|given|enough|determin|available|clear|provided)
+      |can(?:not|'t)\ (?:be\ )?(?:determine|tell|say|know))""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_WORD_AFTER = re.compile(r"[*_)\]}$%\"']*+(?:[,;]? (?!or |and )[A-Za-z]+ |[*)\]}]$)|\)|\*\*")
+
+
+def extract_answer(
+    text: str, kind: Kind, choices: Sequence[str] = (), finish_reason: str | None = None
+) -> Answer | None:
+    """The last answer that the text states, outside its thinking and before any run-on question.
+
+    A text that states none is read for the answer it ends on, unless the token limit cut it off
+    (`finish_reason` is "length").
+    """
+    reader = reader_for(kind)
+    start, end = reasoning_span(text)
+    cut_off = finish_reason == "length" and end == len(text)
+    statements = find_statements(text, start, end)[-_MOST_STATEMENTS:]
+    try:
+        answer = _last_stated(text, statements, reader, kind, choices, cut_off)
+        if answer or cut_off or thinking_starts_at(text, end):
+            return answer
+        if end - start > _LONGEST_UNMARKED:
+            start = text.find(" ", end - _LONGEST_UNMARKED, end)
+        return reader.read_unmarked(text, start, end, choices) if start >= 0 else None
+    except Undecided:
+        return None
+
+
+def mask_answer(text: str, answer: Answer | None) -> str:
+    """The text with its final answer removed."""
+    return text if answer is None else text[: answer.start] + text[answer.end :]
+
+
+def _last_stated(
+    text: str,
+    statements: list[Statement],
+    reader: Reader,
+    kind: Kind,
+    choices: Sequence[str],
+    cut_off: bool,
+) -> Answer | None:
+    fragment = ""
+    for index in reversed(range(len(statements))):
+        start, end, enclosed = statements[index]
+        refuses = kind != "text" and _REFUSAL.match(text, start, end)
+        answer = reader.read_stated(text, start, end, choices)
+        if refuses and not (answer and kind == "choice"):
+            raise Undecided
+        if answer is None:
+            continue
+        if cut_off and not enclosed and end == len(text) and _may_go_on(text, answer, kind):
+            fragment = text[answer.start : answer.end]
+            continue
+        in_passing = not enclosed and text[start : answer.start].count(" ") > 1
+        if in_passing and index and statements[index - 1].enclosed:
+            boxed = statements[index - 1]
+            answer = reader.read_stated(text, boxed.start, boxed.end, choices) or answer
+        # A model that was cut off while changing its mind has not stood by its earlier answer.
+        return answer if text.startswith(fragment, answer.start) else None
+    return None
+
+
+def _may_go_on(text: str, answer: Answer, kind: Kind) -> bool:
+    """Could the tokens that the limit cut off have changed this answer?"""
+    rest = text[answer.end :]
+    if rest == "." and text[answer.end - 1].isdigit():
+        # "12." is taken as a full stop, unless the working holds 12.5 or the like.
+        written = re.escape(text[answer.start : answer.end])
+        return re.search(rf"{written}\.\d", text) is not None
+    if rest.rstrip("*\"'”").endswith((".", "!", "\n")):
+        return False
+    if kind == "yes-no":
+        return not rest and answer.value == "no"
+    if kind in ("text", "math"):
+        return not rest.startswith(("**", '"', "$", "\\)"))
+    return _WORD_AFTER.match(rest) is None

@@ -1,0 +1,154 @@
+"""The `number` kind: exact values, their canonical form, and when two are the same."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+
+from abscon.answers.kinds import Answer, Undecided
+from abscon.answers.numerals import Numeral, find_numerals, find_spelled, whole_numeral
+
+_OPERATOR = re.compile(r"[\s)(}$%]*(?:[-+−–/×÷·^]|\*(?!\*)|x(?=\s)|\\times|\\cdot|\\div)[\s(\\${]*")
+_EQUALS = re.compile(r"=|≈|\\approx")
+_CLAUSE_END = re.compile(r"[,;] |\b(?:because|since|as|which|where|when|if|and|so|from)\b")
+_ALTERNATIVE = re.compile(r"[*$]*,? or [*$]*")
+_SETTING = re.compile(
+    r"\b(?:after|for|in|on|over|during|within|per|each|every|than|the|all|these|those|step|day"
+    r"|out of|among|with|from) \$?$",
+    re.IGNORECASE,
+)
+_ROOT = re.compile(r"(?:sqrt|√)[\s{(]*$")
+_IRRATIONAL = re.compile(r" ?(?:\\pi|π|\\sqrt|√)")
+
+
+def parse_number(text: str) -> Fraction | None:
+    """The value of a text that is one number and nothing else, such as "$1,250.50" or "2 1/2"."""
+    return whole_numeral(text)
+
+
+def format_number(value: Fraction) -> str:
+    """The canonical form: a decimal where it terminates, else a fraction in lowest terms."""
+    # Decimal writes integers of any length, which str() refuses to.
+    if value.denominator == 1:
+        return str(Decimal(value.numerator))
+    places = value.denominator.bit_length()
+    scaled, remainder = divmod(abs(value.numerator) * 10**places, value.denominator)
+    if remainder:
+        return f"{Decimal(value.numerator)}/{Decimal(value.denominator)}"
+    digits = str(Decimal(scaled)).zfill(places + 1)
+    return f"{'-' if value < 0 else ''}{digits[:-places]}.{digits[-places:].rstrip('0')}"
+
+
+def same_number(a: Fraction, b: Fraction) -> bool:
+    """Equal once rounded to 3 decimals, or to 3 significant digits where that is finer."""
+    return a == b or round_number(a) == round_number(b)
+
+
+def round_number(value: Fraction) -> Fraction:
+    """Round as `same_number` does. Halves go away from zero, as in a written solution."""
+    if value.denominator == 1:
+        return value
+    numerator, denominator = abs(value.numerator), value.denominator
+    leading_zeros = int(math.log10(denominator) - math.log10(numerator))
+    scale = 10 ** max(3, leading_zeros + 1)
+    while numerator * scale < 100 * denominator:
+        scale *= 10
+    rounded = (2 * numerator * scale + denominator) // (2 * denominator)
+    return Fraction(rounded if value > 0 else -rounded, scale)
+
+
+def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    """The number that a statement gives, or the result of the calculation that it spells out."""
+    numerals = find_numerals(text, start, end)
+    spelled = find_spelled(text, start, end, leading=bool(numerals))
+    if spelled and not (numerals and _is_bold(text, start, end, numerals[0])):
+        numerals = [spelled[0], *numerals]
+    if not numerals:
+        return None
+    index = _main_numeral(text, start, end, numerals)
+    return _answer(text, _result(text, numerals[index:]))
+
+
+def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    """With no marker: the number that the last sentence with a number in it arrives at."""
+    numerals = find_numerals(text, start, end)
+    if not numerals:
+        value = whole_numeral(text[start:end].strip().rstrip("."))
+        return None if value is None else Answer(format_number(value), start, end)
+    last = numerals[-1]
+    sentence = max(start, *(text.rfind(stop, start, last.start) for stop in ("\n", ". ")))
+    numerals = [numeral for numeral in numerals if numeral.start >= sentence]
+    bold = [numeral for numeral in numerals if _is_bold(text, sentence, end, numeral)]
+    central = [numeral for numeral in numerals if not _sets_the_scene(text, numeral)]
+    return _answer(text, (bold or central or numerals)[-1])
+
+
+def _main_numeral(text: str, start: int, end: int, numerals: list[Numeral]) -> int:
+    """In "After 3 days he has 12 eggs in 2 boxes", the index of 12."""
+    if len(numerals) == 1 or numerals[0].start == start:
+        return 0
+    for index, numeral in enumerate(numerals):
+        if _is_bold(text, start, end, numeral):
+            return index
+    return next((i for i, each in enumerate(numerals) if not _sets_the_scene(text, each)), 0)
+
+
+def _is_bold(text: str, start: int, end: int, numeral: Numeral) -> bool:
+    opened = text.count("**", start, numeral.start) % 2 == 1
+    return opened and text.find("**", numeral.end, min(end, numeral.end + 30)) >= 0
+
+
+def _sets_the_scene(text: str, numeral: Numeral) -> bool:
+    return _SETTING.search(text, max(0, numeral.start - 9), numeral.start) is not None
+
+
+def _result(text: str, numerals: list[Numeral]) -> Numeral:
+    """Follow "9 + 4 = 13" from its first number to its last."""
+    result, pending = numerals[0], False
+    for previous, numeral in zip(numerals, numerals[1:], strict=False):
+        between = text[previous.end : numeral.start]
+        if _ALTERNATIVE.fullmatch(between) and not _restates(text, previous, numeral):
+            raise Undecided
+        if _CLAUSE_END.search(between):
+            break
+        if _EQUALS.search(between):
+            if not pending and result is not numerals[0] and between.strip()[0].isalpha():
+                break  # "= 120 minutes = 2 hours" converts a result that is already there.
+            result, pending = numeral, False
+        elif _OPERATOR.fullmatch(between) or (not between and text[numeral.start] in "+-−"):
+            pending = True
+        elif not pending and "(" in between:
+            break
+    if pending:
+        raise Undecided  # The model left its calculation undone.
+    return result
+
+
+def _restates(text: str, first: Numeral, second: Numeral) -> bool:
+    """As in "3/4 or 0.75", and "0.75 or 75%"."""
+    if first.value is None or second.value is None:
+        return False
+    percent = text.startswith("%", second.end)
+    return abs(first.value - second.value / (100 if percent else 1)) < Fraction(1, 100)
+
+
+def _answer(text: str, numeral: Numeral) -> Answer:
+    before = text[max(0, numeral.start - 8) : numeral.start]
+    after = text[numeral.end : numeral.end + 6]
+    if numeral.value is None or _ROOT.search(before) or _IRRATIONAL.match(after):
+        raise Undecided
+    return Answer(format_number(numeral.value), numeral.start, numeral.end)
+
+
+def read_gold(raw: str, choices: Sequence[str]) -> str:
+    """A number, with at most a unit after it."""
+    if re.fullmatch(r"[-+−]?\D?[\d.]*\d,(?:\d{1,2}|\d{4,})(?!\d).*|-?0,\d+", raw, re.DOTALL):
+        raise ValueError(
+            f"{raw[:40]!r} is ambiguous: its comma may be a decimal comma or part a list; "
+            "write one number with a decimal point"
+        )
+    value = whole_numeral(raw, unit=True)
+    if value is None:
+        raise ValueError(f"{raw[:40]!r} is not a number")
+    return format_number(value)

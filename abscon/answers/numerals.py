@@ -1,0 +1,183 @@
+"""Numbers as they are written: 1,250, -$15, 2 1/2, \\frac{7}{2}, 3e8, 1.2 million, twenty-one."""
+
+import re
+import unicodedata
+from fractions import Fraction
+from typing import NamedTuple
+
+# A numeral longer than this has no value, so that no text can cost much to read.
+MOST_DIGITS = 1000
+
+
+class Numeral(NamedTuple):
+    """`value` is None for what looks like a number but has none: 1/0, 1.2.3, 1e999999."""
+
+    value: Fraction | None
+    start: int
+    end: int
+
+
+_SMALL_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS_WORDS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: value for value, word in enumerate(_SMALL_WORDS.split())} | {
+    word: 10 * tens for tens, word in enumerate(_TENS_WORDS.split(), 2)
+}
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SCALES["trillion"] = 10**12
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "tenth": 10}
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−", "0123456789--")
+
+_CURRENCY = r"(?:\\?\$|[€£¥₹])"
+_SEPARATOR = r"(?:,|\{,\}|,\\!|\\,|\\ |['’\u00a0\u2009\u202f])"
+_DECIMAL = rf"""(?:(?:[1-9]\d{{0,2}}+(?:(?:{_SEPARATOR}\d{{3}})++|(?:\ \d{{3}})++(?!/)
+                                       |(?:,\d\d(?=,))++,\d{{3}})(?!\d)|\d++)(?:\.\d++)?
+                  |\.\d++)"""
+_VULGAR = "[¼-¾⅐-⅞]"
+_NUMERAL = re.compile(
+    rf"""(?=[-−–+$€£¥₹\\.\d¼-¾⅐-⅞])
+    (?:(?<![\w)%])(?P<sign>[-−–+])|(?<![A-Za-z_^\d])(?<![_^]\{{)|(?<=\\times)|(?<=\\cdot)
+       |(?<=\\approx)|(?<=Rs)|(?=\\|\$))
+    (?:{_CURRENCY}\ ?(?P<late_sign>[-−])?)?
+    (?: (?:(?P<whole>\d++)(?:\ and\ |\\?[ ,])?)?
+        (?: \\[dtc]?frac\ ?(?:\{{\ ?(?P<top>-?{_DECIMAL})\ ?\}}|(?P<top_digit>\d))
+                       \ ?(?:\{{\ ?(?P<bottom>-?{_DECIMAL})\ ?\}}|(?P<bottom_digit>\d))
+          | (?P<vulgar>{_VULGAR})
+          | (?(whole)(?<=\ )(?P<part>\d{{1,3}})/(?P<parts>\d{{1,3}})(?!\d|\.\d)|(?!)) )
+      | (?!(?<=[A-Za-z.])\.)(?P<decimal>{_DECIMAL})
+        (?: (?P<garbled>(?:\.\d++)++)
+          | \\overline\{{(?P<period>\d{{1,20}})\}}
+          | \ ?[/⁄]\ ?(?P<divisor>{_DECIMAL})
+          | [eE](?P<exponent>[-+−]?\d++)
+          | \ ?(?:[x×*·]|\\times|\\cdot)\ ?10
+            (?:\^[{{(]?(?P<ten_power>[-+−]?\d++)[}})]?|(?P<raised>⁻?[⁰¹²³⁴-⁹]++))
+          | \^(?:\{{(?P<power>-?\d++)\}}|(?P<bare_power>-?\d++)) )? )
+    (?:(?:\ |\ ?\\text\{{\ ?)(?P<scale>(?i:{"|".join(_SCALES)}))\b)?""",
+    re.VERBOSE,
+)
+_PLAIN = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
+_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
+_SCALE = "|".join(_SCALES)
+_SPELLED = re.compile(
+    rf"""\b(?P<minus>(?:minus|negative)\ )?
+    (?P<words>(?:{_WORD}|an?(?=\ (?:{_SCALE}|{"|".join(_PARTS)})\b))\b
+              (?:[ -](?:{_WORD}|{_SCALE})\b|(?<=[dn])\ and\ (?:{_WORD})\b){{0,20}})
+    (?:(?P<and_a_half>\ and\ a\ half)|[ -](?P<part>{"|".join(_PARTS)})s?\b)?""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_PRONOUN = re.compile(r"(?<=\b(?:the|any) )one|(?<=\bno )one|(?<=\b(?:each|this|that) )one|one of")
+_OPENING = re.compile(r"[\s*(\"']*+")
+_WRAPPING = re.compile(r"(?:[\s*]|\$(?=[-\\])|\\\(|\\boxed\{)*+")
+_TRAILING = r"(?:[\s*$€£}]|\\\))*+"
+_NOTHING_MORE = re.compile(rf"\.?(?:\\?%)?{_TRAILING}")
+_UNIT = re.compile(
+    rf"\.?\s?(?:\\?%|°[CF]?|\s\(?[^\W\d]{{1,20}}(?:[/ ][a-z]{{1,20}})?\)?\.?)?{_TRAILING}"
+)
+
+
+def find_numerals(text: str, start: int, end: int) -> list[Numeral]:
+    """Every number written in digits in text[start:end]."""
+    return [
+        Numeral(_value(match), match.start(), match.end())
+        for match in _NUMERAL.finditer(text, start, end)
+    ]
+
+
+def find_spelled(text: str, start: int, end: int, leading: bool = False) -> list[Numeral]:
+    """Every number written in English words; if `leading`, only one that opens the span."""
+    if leading:
+        opening = _OPENING.match(text, start, end)
+        first = _SPELLED.match(text, opening.end() if opening else start, end)
+        matches = [first] if first else []
+    else:
+        matches = list(_SPELLED.finditer(text, start, end))
+    return [
+        Numeral(_spelled_value(match), match.start(), match.end())
+        for match in matches
+        if not _PRONOUN.match(text, match.start())
+    ]
+
+
+def whole_numeral(text: str, unit: bool = False) -> Fraction | None:
+    """The value of a text that holds one number and no more, or if `unit`, a unit as well."""
+    if _PLAIN.fullmatch(text):
+        return Fraction(text)
+    wrapping = _WRAPPING.match(text)
+    start = wrapping.end() if wrapping else 0
+    if match := _NUMERAL.match(text, start):
+        value = _value(match)
+    elif match := _SPELLED.match(text, start):
+        value, unit = _spelled_value(match), False
+    else:
+        return None
+    return value if (_UNIT if unit else _NOTHING_MORE).fullmatch(text, match.end()) else None
+
+
+def _value(match: re.Match[str]) -> Fraction | None:
+    written = match[0]
+    if len(written) > MOST_DIGITS or match["garbled"]:
+        return None
+    if written.isdecimal():
+        return Fraction(int(written))
+    try:
+        value = _decimal_value(match) if match["decimal"] else _fraction_value(match)
+    except (ZeroDivisionError, OverflowError):
+        return None
+    if match["scale"]:
+        value *= _SCALES.get(match["scale"].casefold(), 1)
+    if max(abs(value.numerator), value.denominator).bit_length() > MOST_DIGITS:
+        return None
+    return -value if match["late_sign"] or match["sign"] not in (None, "+") else value
+
+
+def _decimal_value(match: re.Match[str]) -> Fraction:
+    value = _digits(match["decimal"])
+    if divisor := match["divisor"]:
+        return value / _digits(divisor)
+    if period := match["period"]:
+        places = len(match["decimal"].partition(".")[2])
+        return value + Fraction(int(period), (10 ** len(period) - 1) * 10**places)
+    if exponent := match["exponent"] or match["ten_power"] or match["raised"]:
+        return value * _power(Fraction(10), exponent)
+    if exponent := match["power"] or match["bare_power"]:
+        return _power(value, exponent)
+    return value
+
+
+def _fraction_value(match: re.Match[str]) -> Fraction:
+    if match["vulgar"]:
+        part = Fraction(unicodedata.numeric(match["vulgar"])).limit_denominator(10)
+    else:
+        top = match["top"] or match["top_digit"] or match["part"]
+        bottom = match["bottom"] or match["bottom_digit"] or match["parts"]
+        part = _digits(top) / _digits(bottom)
+    return int(match["whole"] or 0) + part
+
+
+def _digits(written: str) -> Fraction:
+    whole, _, decimals = re.sub(r"[^-\d.]", "", written).partition(".")
+    return Fraction(int(whole + decimals), 10 ** len(decimals))
+
+
+def _power(base: Fraction, written: str) -> Fraction:
+    exponent = int(written.translate(_SUPERSCRIPTS))
+    if abs(exponent) * max(base.numerator, base.denominator).bit_length() > 4 * MOST_DIGITS:
+        raise OverflowError
+    return base**exponent
+
+
+def _spelled_value(match: re.Match[str]) -> Fraction:
+    total = group = 0
+    for word in re.split("[ -]", match["words"].lower()):
+        if word == "hundred":
+            group *= 100
+        elif word in _SCALES:
+            total, group = total + group * _SCALES[word], 0
+        elif word != "and":
+            group += _WORDS.get(word, 1)  # "a" counts as one
+    value = Fraction(total + group, _PARTS[match["part"].lower()] if match["part"] else 1)
+    if match["and_a_half"]:
+        value += Fraction(1, 2)
+    return -value if match["minus"] else value

@@ -1,0 +1,54 @@
+"""The `yes-no` kind. True and false count as yes and no."""
+
+import re
+from collections.abc import Sequence
+
+from abscon.answers.kinds import Answer, Undecided
+
+_VALUES = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_GOLD_VALUES = _VALUES | {"y": "yes", "t": "yes", "1": "yes", "n": "no", "f": "no", "0": "no"}
+
+# "No one", "no way to tell" and "true north" are not verdicts: a verdict ends its clause.
+_VERDICT = re.compile(
+    r"""(?<![a-z])(?P<negated>not\ )?(?P<word>yes|no|true|false)
+    (?=[^\w\ -]|_|\ *$|\ [^\w]|-\ |\ (?:because|since|as|but|it|they|he|she|the|or|and|if|for|in)\b)""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_BOTH = re.compile(r"\W{0,4}(?:or|and|/)\W{0,4}(?:yes|no|true|false)\b", re.IGNORECASE)
+_SENTENCE_OPENING = re.compile(
+    r"(?:^|[\n.!?:,]|\b(?:so|thus|therefore|hence|is|say))[\s*\"_]*$", re.IGNORECASE
+)
+
+
+def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    verdict = _VERDICT.search(text, start, end)
+    return _answer(text, verdict) if verdict else None
+
+
+def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
+    """With no marker: the last yes or no that stands as a verdict, or else true or false."""
+    verdicts = [
+        verdict
+        for verdict in _VERDICT.finditer(text, start, end)
+        if _SENTENCE_OPENING.search(text[max(start, verdict.start() - 16) : verdict.start()])
+    ]
+    if not verdicts:
+        return None
+    plain = [verdict for verdict in verdicts if verdict["word"].lower() in ("yes", "no")]
+    return _answer(text, (plain or verdicts)[-1])
+
+
+def _answer(text: str, verdict: re.Match[str]) -> Answer:
+    if _BOTH.match(text, verdict.end()):
+        raise Undecided
+    value = _VALUES[verdict["word"].lower()]
+    if verdict["negated"]:
+        value = "no" if value == "yes" else "yes"
+    return Answer(value, *verdict.span())
+
+
+def read_gold(raw: str, choices: Sequence[str]) -> str:
+    value = _GOLD_VALUES.get(raw.lower().removesuffix(".0").rstrip("."))
+    if value is None:
+        raise ValueError(f"{raw[:40]!r} is not yes, no, true or false")
+    return value
