@@ -1,0 +1,3 @@
+from abscon.cli.main import main
+
+main()

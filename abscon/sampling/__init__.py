@@ -1,0 +1,1 @@
+"""Plans, schedules, back ends, the worker and the daemon."""

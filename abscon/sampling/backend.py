@@ -1,0 +1,61 @@
+"""What the worker asks of whatever writes samples: the local engine, or a server."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from abscon.answers import Kind
+from abscon.store.questions import StoredQuestion
+from abscon.store.runs import Run
+from abscon.store.samples import Sample
+from abscon.store.settings import RunSettings
+from abscon.tasks.question import Question
+
+
+class Draw(NamedTuple):
+    """One sample to make."""
+
+    index: int  # type: ignore[assignment]
+    temperature: float | None
+    seed: int
+    """63 bits that depend on the run's seed, the question and the index alone."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Samples of one question that may be made together."""
+
+    question: StoredQuestion
+    draws: tuple[Draw, ...]
+
+
+class Feed(Protocol):
+    """The worker's side. A back end calls it only from the thread that called `sample`."""
+
+    def take(self) -> Request | None:
+        """None means nothing for now: a delivery may make more samples due."""
+
+    def deliver(self, request: Request, sample: Sample) -> None:
+        """Hand over a finished sample. Blocks while the writer's buffer is full."""
+
+    def poll(self) -> None:
+        """Call this about once a second or more often. It raises when the work must stop."""
+
+
+class Backend(Protocol):
+    def pin(self, asked: RunSettings, kind: Kind, earlier: RunSettings | None) -> RunSettings:
+        """Fill in all that the user left open (None or empty in `asked`).
+
+        Given an `earlier` run of the same model, take from it what depends on the machine, the
+        Hub or the server, with no model load and no network. The result equals `earlier`
+        exactly when the command should resume that run.
+        """
+
+    def render(self, settings: RunSettings, questions: Sequence[Question]) -> tuple[str, list[str]]:
+        """The prompt's shared part, and each question's rest. Refuses what would not fit."""
+
+    def sample(self, run: Run, feed: Feed) -> None:
+        """Return once `take` gives None and every draw that was taken has been delivered."""
+
+    def close(self) -> None:
+        """Free the model or the connections. Until then, later runs may use them again."""

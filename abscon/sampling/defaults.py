@@ -1,0 +1,38 @@
+"""The settings that a run gets when the user names none."""
+
+from dataclasses import replace
+
+from abscon.answers import Kind
+from abscon.store.settings import RunSettings
+from abscon.tasks import default_prompt
+
+SCHEDULES = {
+    "set1": (0.9, 0.8, 0.7, 0.6, 0.5),
+    "set2": (0.7, 0.6, 0.5, 0.4, 0.3),
+    "set3": (0.5, 0.4, 0.3, 0.2, 0.1),
+}
+TOP_K = 50
+# A base model goes on to invent the next question. A chat model ends its own turn, and
+# writes blank lines within an answer.
+FEW_SHOT_STOPS = ("\n\n", "\nQ:")
+CHAT_TOKENS = 1024
+# The paper allows 150 tokens for arithmetic, and its later version 400 for AQuA.
+FEW_SHOT_TOKENS: dict[Kind, int] = {
+    "number": 150,
+    "yes-no": 150,
+    "text": 150,
+    "choice": 400,
+    "math": 400,
+}
+
+
+def with_defaults(asked: RunSettings, kind: Kind, *, chat: bool) -> RunSettings:
+    return replace(
+        asked,
+        prompt=default_prompt(kind, chat) if asked.prompt is None else asked.prompt,
+        temperatures=asked.temperatures or SCHEDULES["set1"],
+        top_k=TOP_K if asked.top_k is None else asked.top_k,
+        top_p=1.0 if asked.top_p is None else asked.top_p,
+        max_tokens=asked.max_tokens or (CHAT_TOKENS if chat else FEW_SHOT_TOKENS[kind]),
+        stops=asked.stops or (() if chat else FEW_SHOT_STOPS),
+    )

@@ -1,0 +1,87 @@
+"""Transactions on a store, and SQLite's errors in the user's terms.
+
+Queries use `sqlite3` directly: importing SQLAlchemy takes longer than most commands run.
+"""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+from abscon.errors import AbsconError
+
+BUSY_SECONDS = 90.0
+
+
+class StoreBusy(AbsconError):
+    """Another program held the store for longer than we were willing to wait."""
+
+
+class Store:
+    """A store file. Each transaction has a connection of its own, so threads may share a Store."""
+
+    def __init__(self, path: Path, busy_seconds: float = BUSY_SECONDS) -> None:
+        self.path = path
+        self.busy_seconds = busy_seconds
+        self.file = path.resolve()
+        """Where the data is read: `path`, or a migrated copy of a read-only older store."""
+        self.writable = all(os.access(place, os.W_OK) for place in (self.file, self.file.parent))
+        self._thread = threading.local()
+
+    def read(self) -> AbstractContextManager[sqlite3.Connection]:
+        """One consistent view of the store. It blocks writers, so keep it short."""
+        return self._transaction("PRAGMA query_only = ON; BEGIN")
+
+    def write(self) -> AbstractContextManager[sqlite3.Connection]:
+        """All or nothing. Reads and writes nested in it, on this thread, join it."""
+        if not self.writable:
+            raise AbsconError(f"{self.path} is read-only; copy it, and pass the copy with --db.")
+        return self._transaction("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE")
+
+    def connect(self) -> sqlite3.Connection:
+        # Not mode=ro, which cannot roll back the journal that a crash left. SQLite itself
+        # falls back to reading where the file allows no more.
+        address = f"{self.file.as_uri()}?mode=rw"
+        return sqlite3.connect(address, uri=True, timeout=self.busy_seconds, isolation_level=None)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        if outer := getattr(self._thread, "connection", None):
+            yield outer
+            return
+        with self.explaining_errors(), closing(self.connect()) as connection:
+            connection.executescript(begin)
+            self._thread.connection = connection
+            try:
+                yield connection
+                connection.commit()
+            finally:
+                self._thread.connection = None
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code not in _EXPLANATIONS:
+                raise
+            kind = StoreBusy if code == sqlite3.SQLITE_BUSY else AbsconError
+            raise kind(_EXPLANATIONS[code].format(path=self.path)) from error
+
+
+_EXPLANATIONS = {
+    sqlite3.SQLITE_BUSY: "{path} is busy: another program holds it; end that program's "
+    "transaction and try again.",
+    sqlite3.SQLITE_FULL: "The disk that holds {path} is full; free some space and run the same "
+    "command again.",
+    sqlite3.SQLITE_IOERR: "Could not read or write {path}; check the disk and its free space, "
+    "and run the same command again.",
+    sqlite3.SQLITE_READONLY: "{path} is read-only; copy it, and pass the copy with --db.",
+    sqlite3.SQLITE_CANTOPEN: "Could not open {path}; check that it is a file that you may read.",
+    sqlite3.SQLITE_NOTADB: "{path} is not an abscon store; name another file with --db.",
+    sqlite3.SQLITE_CORRUPT: "{path} is damaged; restore a copy, or try `.recover` in the "
+    "sqlite3 shell.",
+}

@@ -1,0 +1,45 @@
+"""Apply the Alembic migrations that a store lacks, all in one transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from abscon.errors import AbsconError
+from abscon.resources import MIGRATIONS
+from abscon.store.connection import Store
+from abscon.store.opening import APPLICATION_ID
+from abscon.store.views import VIEWS
+
+
+def migrate(store: Store) -> None:
+    """Views hold no data, so they are made anew from today's code around the migrations.
+
+    Foreign keys stay off (SQLite's default): with them on, rebuilding a table would cascade
+    into its children.
+    """
+    engine = create_engine("sqlite://", creator=store.connect, poolclass=NullPool)
+    with store.explaining_errors(), _driver_errors(), engine.begin() as connection:
+        execute = connection.exec_driver_sql
+        execute("BEGIN IMMEDIATE")
+        for view in VIEWS:
+            execute(f"DROP VIEW IF EXISTS {view.name}")
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
+        for view in VIEWS:
+            execute(view.definition)
+        execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        if execute("PRAGMA foreign_key_check").first():
+            raise AbsconError(f"{store.path} has rows that point nowhere; restore a copy.")
+
+
+@contextmanager
+def _driver_errors() -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        raise error.orig or error from error

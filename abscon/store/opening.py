@@ -1,0 +1,73 @@
+"""Open a store: make sure that the file is one, and bring its format up to date."""
+
+import shutil
+import sqlite3
+import tempfile
+import weakref
+from contextlib import closing
+from pathlib import Path
+
+from abscon.errors import AbsconError
+from abscon.resources import MIGRATIONS
+from abscon.store.connection import BUSY_SECONDS, Store
+
+APPLICATION_ID = int.from_bytes(b"absc")
+
+
+def open_store(
+    path: str | Path, *, create: bool = False, busy_seconds: float = BUSY_SECONDS
+) -> Store:
+    path = Path(path).expanduser()
+    if not path.exists():
+        if not create:
+            raise AbsconError(
+                f"There is no store at {path}; make one with `abscon sample --model phi-1.5`, "
+                "or name yours with --db."
+            )
+        _touch(path)
+    store = Store(path, busy_seconds)
+    revision = _stored_revision(store)
+    known = known_revisions()
+    if revision is None and not create:
+        raise AbsconError(f"{path} is empty; fill it with `abscon sample --model phi-1.5`.")
+    if revision is not None and revision not in known:
+        raise AbsconError(f"{path} was written by a newer abscon; upgrade abscon to open it.")
+    if revision != known[-1]:
+        from abscon.store.migrate import migrate
+
+        if revision is not None and not store.writable:
+            _switch_to_copy(store)
+        migrate(store)
+    return store
+
+
+def known_revisions() -> list[str]:
+    """Migrations are numbered in their file names, so the usual case needs no Alembic."""
+    return sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def _touch(path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    except OSError as error:
+        raise AbsconError(f"Could not create {path}: {error.strerror}; change --db.") from error
+
+
+def _stored_revision(store: Store) -> str | None:
+    """None for a file with nothing in it yet."""
+    with store.read() as db:
+        if db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
+            return str(db.execute("SELECT version_num FROM alembic_version").fetchone()[0])
+        if store.file.stat().st_size == 0:
+            return None
+    raise AbsconError(f"{store.path} is not an abscon store; name another file with --db.")
+
+
+def _switch_to_copy(store: Store) -> None:
+    folder = Path(tempfile.mkdtemp(prefix="abscon-"))
+    weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+    copy = folder / "copy.db"
+    with store.explaining_errors(), store.read() as db, closing(sqlite3.connect(copy)) as target:
+        db.backup(target)
+    store.file = copy

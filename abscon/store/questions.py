@@ -1,0 +1,146 @@
+"""A run's questions."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from abscon.answers import Kind, same_answer
+from abscon.store.connection import Store
+from abscon.store.runs import Run, mark_changed
+from abscon.tasks.question import Question
+
+_COLUMNS = """id, position, wanted, sample_count, correct_count, retired, prompt_tail,
+    name, text, choices, gold, type"""
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionEntry:
+    """A question as it is put into a run."""
+
+    question: Question
+    position: int
+    wanted: int
+    """It is finished once it has this many samples."""
+    prompt_tail: str | None = None
+    """The rendered prompt, after the run's `prompt_prefix`."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredQuestion:
+    key: int
+    """The row's id. `question.id` is the data set's."""
+    question: Question
+    position: int
+    wanted: int
+    sample_count: int
+    correct_count: int
+    retired: bool
+    prompt_tail: str | None
+
+    @property
+    def finished(self) -> bool:
+        return self.sample_count >= self.wanted
+
+
+def put_questions(store: Store, run: Run, entries: Iterable[QuestionEntry]) -> list[StoredQuestion]:
+    """Add questions, or update those that the run has. A corrected label grades samples anew."""
+    with store.write():
+        return [_put_question(store, run, entry) for entry in entries]
+
+
+def list_questions(store: Store, run: Run, *, retired_too: bool = False) -> list[StoredQuestion]:
+    """In the data set's order."""
+    clause = "run_id = ? AND (? OR NOT retired) ORDER BY position, id"
+    return _select(store, clause, run.id, retired_too)
+
+
+def get_question(store: Store, key: int) -> StoredQuestion:
+    return _select(store, "id = ?", key)[0]
+
+
+def find_question(store: Store, run: Run, question: Question) -> StoredQuestion | None:
+    found = _select(store, "run_id = ? AND fingerprint = ?", run.id, question.fingerprint)
+    return found[0] if found else None
+
+
+def retire_questions(store: Store, run: Run, keys: Collection[int]) -> None:
+    """Stop sampling and scoring questions, but keep their samples. Putting one back undoes it."""
+    if keys:
+        with store.write() as db:
+            db.executemany("UPDATE question SET retired = 1 WHERE id = ?", zip(keys, strict=True))
+            mark_changed(store, run)
+
+
+def settle_questions(store: Store, run: Run, keys: Collection[int]) -> None:
+    """Count questions as finished with the samples that they have."""
+    if keys:
+        with store.write() as db:
+            update = "UPDATE question SET wanted = sample_count WHERE id = ?"
+            db.executemany(update, zip(keys, strict=True))
+            mark_changed(store, run)
+
+
+def grade(answer: str | None, gold: str | None, kind: Kind) -> bool | None:
+    if gold is None:
+        return None
+    return answer is not None and same_answer(answer, gold, kind)
+
+
+def recount(store: Store, keys: Iterable[int]) -> None:
+    """Keep the counts that spare a list of runs from reading any sample."""
+    with store.write() as db:
+        db.executemany(
+            """UPDATE question SET (sample_count, correct_count) =
+            (SELECT count(*), coalesce(sum(correct), 0) FROM sample WHERE question_id = question.id)
+            WHERE id = ?""",
+            zip(keys, strict=True),
+        )
+
+
+def _put_question(store: Store, run: Run, entry: QuestionEntry) -> StoredQuestion:
+    question = entry.question
+    with store.write() as db:
+        before = find_question(store, run, question)
+        choices = json.dumps(question.choices, ensure_ascii=False) if question.choices else None
+        db.execute(
+            """INSERT INTO question (run_id, fingerprint, text, choices, name, gold, type,
+                position, wanted, prompt_tail, sample_count, correct_count, retired)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)
+            ON CONFLICT (run_id, fingerprint) DO UPDATE SET name = excluded.name,
+                gold = excluded.gold, type = excluded.type, position = excluded.position,
+                wanted = excluded.wanted, retired = 0,
+                prompt_tail = coalesce(prompt_tail, excluded.prompt_tail)""",
+            (
+                *(run.id, question.fingerprint, question.text, choices),
+                *(question.id, question.gold, question.type),
+                *(entry.position, entry.wanted, entry.prompt_tail),
+            ),
+        )
+        if before and before.question.gold != question.gold:
+            _regrade(store, before.key, question.gold, run.kind)
+        after = find_question(store, run, question)
+        assert after is not None
+        if after != before:
+            mark_changed(store, run)
+        return after
+
+
+def _regrade(store: Store, key: int, gold: str | None, kind: Kind) -> None:
+    with store.write() as db:
+        rows = db.execute("SELECT answer, id FROM sample WHERE question_id = ?", (key,)).fetchall()
+        grades = [(grade(answer, gold, kind), sample) for answer, sample in rows]
+        db.executemany("UPDATE sample SET correct = ? WHERE id = ?", grades)
+        recount(store, [key])
+
+
+def _select(store: Store, clause: str, *parameters: object) -> list[StoredQuestion]:
+    with store.read() as db:
+        rows = db.execute(f"SELECT {_COLUMNS} FROM question WHERE {clause}", parameters).fetchall()
+    return [_stored(row) for row in rows]
+
+
+def _stored(row: tuple[Any, ...]) -> StoredQuestion:
+    key, position, wanted, count, correct, retired, tail, name, text, choices, gold, type_ = row
+    question = Question(name, text, tuple(json.loads(choices)) if choices else (), gold, type_)
+    return StoredQuestion(key, question, position, wanted, count, correct, bool(retired), tail)
