@@ -1,0 +1,60 @@
+"""Aggregation: arrays in, weights out. Nothing here ever sees a gold answer.
+
+    spec = parse_spec("recompute+inverse-distance:norm=l1")
+    spec.needs, spec.embeddings      # which inputs to load into the pool
+    pool = Pool(Answers.group([["4", "4", None], ["7"]], "number"), recomputed=..., ...)
+    votes = vote(pool, spec)         # raises Unavailable if the pool lacks an input
+    votes.winners(0)                 # ["4"]; several in a tie
+    votes.expect(correct)            # a score per question, from a truth value per sample
+
+Register a method with `@weight`, `@filter_`, `@source` or `@stopping_rule`.
+"""
+
+from abscon.methods.availability import Unavailable
+from abscon.methods.fingerprint import fingerprint
+from abscon.methods.logprobs import TokenLogprobs
+from abscon.methods.parameters import Parameter, Range
+from abscon.methods.pool import Answers, EmbeddingKey, Embeddings, Need, Pool
+from abscon.methods.registry import (
+    Method,
+    Role,
+    all_methods,
+    filter_,
+    find_method,
+    source,
+    stopping_rule,
+    weight,
+)
+from abscon.methods.samples import Samples
+from abscon.methods.spec import Part, Spec, parse_spec
+from abscon.methods.tally import Votes
+from abscon.methods.voting import answers_of, unavailable, vote
+
+__all__ = [
+    "Answers",
+    "EmbeddingKey",
+    "Embeddings",
+    "Method",
+    "Need",
+    "Parameter",
+    "Part",
+    "Pool",
+    "Range",
+    "Role",
+    "Samples",
+    "Spec",
+    "TokenLogprobs",
+    "Unavailable",
+    "Votes",
+    "all_methods",
+    "answers_of",
+    "filter_",
+    "find_method",
+    "fingerprint",
+    "parse_spec",
+    "source",
+    "stopping_rule",
+    "unavailable",
+    "vote",
+    "weight",
+]

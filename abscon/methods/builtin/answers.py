@@ -1,0 +1,48 @@
+"""The plain vote, and the votes on answers with their arithmetic corrected."""
+
+from abscon.arithmetic.trust import trust
+from abscon.methods.arrays import Floats
+from abscon.methods.pool import Answers, Pool
+from abscon.methods.registry import source, weight
+from abscon.methods.samples import Samples
+
+
+@source(batched=True)
+def majority(pool: Pool) -> Answers:
+    """One vote a sample, for its answer as written.
+
+    This is self-consistency (Wang et al. 2023), and the baseline of every comparison.
+    """
+    return pool.answers
+
+
+@source(needs=["recomputed"], batched=True)
+def recompute(pool: Pool) -> Answers:
+    """Vote on the answers that the samples reach once their arithmetic is corrected.
+
+    Each written calculation is evaluated exactly. Where its result is wrong, the right one is
+    carried through the later steps to the final answer.
+    """
+    assert pool.recomputed is not None
+    return pool.recomputed
+
+
+@weight(needs=["signals"], source="recompute", batched=True)
+def checked(samples: Samples) -> Floats:
+    """`recompute`, with less weight for samples that fail checks of their working.
+
+    A sample loses weight if, for instance, it uses numbers found neither in the question nor in
+    an earlier step, or its answer is not its last result, repeats a given number or is negative.
+    """
+    signals = samples.signals
+    return trust(signals.reshape(-1, signals.shape[-1])).reshape(signals.shape[:-1])
+
+
+@weight(needs=["learned"], source="recompute", batched=True)
+def learned(samples: Samples) -> Floats:
+    """`recompute`, weighted by a small model fitted to tell right samples from wrong ones.
+
+    The model reads the arithmetic checks, log-probabilities, temperature, length and agreement.
+    No question is scored by a model that saw its gold answer.
+    """
+    return samples.learned

@@ -1,0 +1,20 @@
+"""Spread a slow method's questions over all cores."""
+
+import warnings
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
+
+from joblib import Parallel, delayed
+
+
+def on_all_cores(
+    function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]
+) -> Generator[Any, None, None]:
+    """The result of each call, in order. Closing the generator cancels the calls that remain."""
+    results = Parallel(n_jobs=-1, return_as="generator")(delayed(function)(*c) for c in calls)
+    try:
+        for result in results:  # noqa: UP028 - `yield from` would close it outside the filter.
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of cancelled work.
+            results.close()

@@ -1,0 +1,200 @@
+"""Methods by name: the built-in ones, those of installed packages, and the user's own."""
+
+import difflib
+import importlib
+import re
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeVar, get_args
+
+from abscon.errors import AbsconError
+from abscon.methods.parameters import Parameter, Value, read_docstring, read_parameters
+from abscon.methods.pool import Need
+
+ENTRY_POINT_GROUP = "abscon.methods"
+
+Role = Literal["source", "stopping rule", "filter", "weight"]
+"""In the order in which a vote applies them."""
+
+Needs = Iterable[Need] | Callable[[Mapping[str, Value]], Iterable[Need]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_BUILT_IN = "abscon.methods.builtin"
+_SOURCE_OPTIONS = (
+    Parameter(
+        "none",
+        str,
+        "abstain",
+        "Whether samples with no answer abstain, or vote together for no answer.",
+        ("abstain", "vote"),
+    ),
+)
+_EMBEDDING_OPTIONS = (
+    Parameter("featurizer", str, "", "The embedding model, if not the run's own."),
+    Parameter("masked", bool, False, "Embed each text with its final answer removed."),
+    Parameter(
+        "none",
+        str,
+        "include",
+        "Whether samples with no answer take part in centroids, neighbourhoods and clusters.",
+        ("include", "exclude"),
+    ),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    name: str
+    role: Role
+    function: Callable[..., Any]
+    description: str
+    """The function's docstring without its `Args:` section."""
+    own_parameters: tuple[Parameter, ...]
+    """Those that the function takes."""
+    options: tuple[Parameter, ...]
+    """Those that every source, or every method on embeddings, gets for free."""
+    needs: Callable[[Mapping[str, Value]], Iterable[Need]]
+    """The inputs that it reads, given the value of each parameter."""
+    source: str | None
+    """The answer source that it brings with it, as `checked` brings `recompute`."""
+    batched: bool
+    slow: bool
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """All that a spec may set."""
+        return self.own_parameters + self.options
+
+    @property
+    def summary(self) -> str:
+        """The description's first paragraph, on one line."""
+        return " ".join(self.description.split("\n\n")[0].split())
+
+    @property
+    def default_needs(self) -> frozenset[Need]:
+        return frozenset(self.needs({one.name: one.default for one in self.parameters}))
+
+    @property
+    def supervised(self) -> bool:
+        """Whether it rests on a model fitted to gold answers."""
+        return "learned" in self.default_needs
+
+    @property
+    def built_in(self) -> bool:
+        return self.function.__module__.startswith(_BUILT_IN)
+
+
+_methods: dict[str, Method] = {}
+
+
+@dataclass(frozen=True)
+class Registrar:
+    """A decorator factory for the methods of one role."""
+
+    role: Role
+
+    def __call__(
+        self,
+        name: str | None = None,
+        *,
+        needs: Needs = (),
+        source: str | None = None,
+        slow: bool = False,
+        batched: bool = False,
+    ) -> Callable[[Function], Function]:
+        """Register a function of `Samples` and of parameters that have defaults.
+
+        Args:
+            name: Its name in specs; by default the function's, with hyphens for underscores.
+            needs: The inputs that it reads, or a function from its parameters to them.
+            source: An answer source that it brings with it.
+            slow: Run it on all cores, with progress, and have its results kept.
+            batched: It takes many questions at once; see `Samples`.
+        """
+        if callable(name):
+            raise AbsconError("A method's decorator must be called: write @weight(), not @weight.")
+        if slow and batched:
+            raise AbsconError("A slow method takes one question at a time: drop batched=True.")
+        fixed = () if callable(needs) else (needs,) if isinstance(needs, str) else tuple(needs)
+        needs_of: Any = needs if callable(needs) else lambda _: fixed
+
+        def register(function: Function) -> Function:
+            own = read_parameters(function)
+            reads = set(needs_of({one.name: one.default for one in own}))
+            options = _EMBEDDING_OPTIONS if "embeddings" in reads else ()
+            if self.role == "source":
+                options = (*(one for one in options if one.name != "none"), *_SOURCE_OPTIONS)
+            method = Method(
+                name=name or function.__name__.replace("_", "-").lower(),
+                role=self.role,
+                function=function,
+                description=read_docstring(function)[0],
+                own_parameters=own,
+                options=options,
+                needs=needs_of,
+                source=source,
+                batched=batched,
+                slow=slow,
+            )
+            _add(method)
+            return function
+
+        return register
+
+
+source = Registrar("source")
+"""Registers a function that returns each sample's canonical answer, or None."""
+stopping_rule = Registrar("stopping rule")
+"""Registers a function that returns how many of the samples, in order, it would have drawn."""
+filter_ = Registrar("filter")
+"""Registers a function that returns True for each sample to keep."""
+weight = Registrar("weight")
+"""Registers a function that returns a weight of zero or more for each sample."""
+
+
+def find_method(name: str) -> Method:
+    importlib.import_module(_BUILT_IN)
+    if name not in _methods:
+        _load_plugins()
+    if name not in _methods:
+        close = difflib.get_close_matches(name, _methods, n=1)
+        cure = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(_methods)}."
+        raise AbsconError(f"There is no method {name!r}: {cure}")
+    return _methods[name]
+
+
+def all_methods() -> list[Method]:
+    """Every method, the built-in ones first."""
+    importlib.import_module(_BUILT_IN)
+    _load_plugins()
+    return list(_methods.values())
+
+
+def _add(method: Method) -> None:
+    name = method.name
+    if not method.built_in:
+        importlib.import_module(_BUILT_IN)
+    if not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+        raise AbsconError(f"{name!r} cannot name a method: use lower case, digits and hyphens.")
+    # A user's own method may be replaced, since a notebook runs its cells again.
+    if name in _methods and _methods[name].built_in:
+        raise AbsconError(f"'{name}' is a built-in method: give yours another name.")
+    if unknown := method.default_needs - set(get_args(Need)):
+        known = ", ".join(get_args(Need))
+        raise AbsconError(f"'{name}' needs {min(unknown)!r}, which is no input: use {known}.")
+    if taken := {one.name for one in method.own_parameters} & {one.name for one in method.options}:
+        raise AbsconError(f"abscon gives '{name}' its parameter '{min(taken)}': rename yours.")
+    _methods[name] = method
+
+
+@cache
+def _load_plugins() -> None:
+    from importlib.metadata import entry_points
+
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            entry_point.load()
+        except Exception as error:  # One broken package must not take the other methods with it.
+            warnings.warn(f"The methods in {entry_point.value} did not load: {error}", stacklevel=1)

@@ -1,0 +1,141 @@
+"""Method specs: `name`, `name:param=value,param=value`, joined with `+`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from abscon.errors import AbsconError
+from abscon.methods.parameters import Value, format_value
+from abscon.methods.pool import EmbeddingKey, Need
+from abscon.methods.registry import Method, Role, find_method
+
+MAX_SPEC_LENGTH = 2000
+
+_JOIN = re.compile(r"(?<![\d.][eE])\+|\+(?!\d)")  # Any plus but that of 1e+3.
+
+
+@dataclass(frozen=True)
+class Part:
+    """A method and the parameters that were set for it."""
+
+    method: Method
+    given: tuple[tuple[str, Value], ...] = ()
+
+    def __str__(self) -> str:
+        settings = ",".join(f"{name}={format_value(value)}" for name, value in self.given)
+        return f"{self.method.name}:{settings}" if settings else self.method.name
+
+    @property
+    def settings(self) -> Mapping[str, Value]:
+        """The value of every parameter, defaults included."""
+        return {one.name: one.default for one in self.method.parameters} | dict(self.given)
+
+    @property
+    def arguments(self) -> Mapping[str, Value]:
+        """The settings that the method's function takes."""
+        settings = self.settings
+        return {one.name: settings[one.name] for one in self.method.own_parameters}
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset(self.method.needs(self.settings))
+
+    @property
+    def embedding(self) -> EmbeddingKey:
+        """Which embeddings it reads, if it needs any."""
+        featurizer = str(self.settings.get("featurizer", ""))
+        return EmbeddingKey(featurizer or None, bool(self.settings.get("masked")))
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A whole way of voting. `str(spec)` parses back to it."""
+
+    parts: tuple[Part, ...]
+    """As written."""
+    source: Part
+    """Where the answers come from, whether written, brought by another part, or the default."""
+
+    def __str__(self) -> str:
+        return "+".join(map(str, self.parts))
+
+    def having(self, role: Role) -> list[Part]:
+        return [part for part in self.parts if part.method.role == role]
+
+    @property
+    def steps(self) -> list[Part]:
+        """Every part, in the order in which a vote applies them."""
+        later = (*self.having("stopping rule"), *self.having("filter"), *self.having("weight"))
+        return [self.source, *later]
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        """The fields that a pool must have."""
+        return frozenset(need for part in self.steps for need in part.needs)
+
+    @property
+    def embeddings(self) -> frozenset[EmbeddingKey]:
+        """The keys that a pool's `embeddings` must have."""
+        return frozenset(part.embedding for part in self.steps if "embeddings" in part.needs)
+
+    @property
+    def slow(self) -> bool:
+        """Whether its weights are worth keeping; see `vote`."""
+        return any(part.method.slow for part in self.steps)
+
+    @property
+    def supervised(self) -> bool:
+        return "learned" in self.needs
+
+    @property
+    def stops_early(self) -> bool:
+        return bool(self.having("stopping rule"))
+
+
+def parse_spec(text: str) -> Spec:
+    """Read a spec. Spaces, and the letter case of names, do not matter."""
+    if len(text) > MAX_SPEC_LENGTH:
+        raise AbsconError(f"The method spec is over {MAX_SPEC_LENGTH} characters: shorten it.")
+    pieces = [piece.strip() for piece in _JOIN.split(text)]
+    if not all(pieces):
+        raise AbsconError(f"{text!r} lacks a method's name: write one like 'recompute+knn:k=3'.")
+    parts = tuple(map(_parse_part, pieces))
+    spec = Spec(parts, _source_of(parts))
+    if len(spec.having("stopping rule")) > 1:
+        raise AbsconError(f"'{spec}' has more than one stopping rule: keep one.")
+    return spec
+
+
+def _parse_part(text: str) -> Part:
+    name, _, settings = text.partition(":")
+    method = find_method(name.strip().lower().replace("_", "-"))
+    parameters = {one.name.lower(): one for one in method.parameters}
+    given: dict[str, Value] = {}
+    for setting in filter(str.strip, settings.split(",")):
+        key, equals, value = (piece.strip() for piece in setting.partition("="))
+        parameter = parameters.get(key.lower().replace("-", "_"))
+        if parameter is None:
+            cure = f"it takes {', '.join(parameters)}, as name=value" if parameters else "drop it"
+            raise AbsconError(f"'{method.name}' has no parameter {key!r}: {cure}.")
+        if parameter.name in given:
+            raise AbsconError(f"'{method.name}' is given {parameter.name} twice: keep one.")
+        if not equals:
+            raise AbsconError(f"'{method.name}:{key}' lacks a value: write {key}=VALUE.")
+        try:
+            given[parameter.name] = parameter.parse(value)
+        except ValueError:
+            raise AbsconError(
+                f"{parameter.name} of '{method.name}' cannot be {value!r}: "
+                f"give {parameter.accepts}."
+            ) from None
+    return Part(method, tuple(given.items()))
+
+
+def _source_of(parts: tuple[Part, ...]) -> Part:
+    written = [part for part in parts if part.method.role == "source"]
+    brought = [Part(find_method(part.method.source)) for part in parts if part.method.source]
+    sources = written + brought
+    if len(written) > 1 or len({part.method for part in sources}) > 1:
+        names = [p.method.name for p in parts if p.method.role == "source" or p.method.source]
+        raise AbsconError(f"{' and '.join(names)} each say where answers come from: keep one.")
+    return sources[0] if sources else Part(find_method("majority"))

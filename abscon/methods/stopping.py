@@ -1,0 +1,30 @@
+"""When a vote is settled enough to stop drawing samples, for live sampling and for replay."""
+
+from functools import cache
+from math import comb
+
+
+@cache
+def beta_settled(top: int, second: int, confidence: float = 0.95) -> bool:
+    """Whether P(Beta(top + 1, second + 1) > 1/2) >= confidence (Aggarwal et al. 2023).
+
+    `top` and `second` count the two commonest answers. At 0.95 it first holds at 4-0, 6-1, 8-2
+    and 9-3.
+    """
+    # For whole parameters, the beta tail is the chance of at most `second` heads in these tosses.
+    tosses = top + second + 1
+    doubt: float = sum(comb(tosses, heads) for heads in range(second + 1)) / 2**tosses
+    return 1 - doubt >= confidence
+
+
+def beta_wave(top: int, second: int, confidence: float = 0.95) -> int:
+    """The fewest further samples that could settle the vote: 0 if it is settled.
+
+    Drawing this many at once never draws more than checking after each sample would.
+    """
+    if not confidence <= 1:
+        raise ValueError(f"confidence must be at most 1, not {confidence}")
+    further = 0
+    while not beta_settled(top + further, second, confidence):
+        further += 1
+    return further
