@@ -1,13 +1,17 @@
 """Check one rationale: its steps, its answer once they are corrected, and signs of trouble."""
 
-import operator
-import re
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
-from abscon.answers import Answer, Kind
-from abscon.answers.number import format_number, parse_number, same_number
+from abscon.answers import Answer, Kind, reasoning_span
+from abscon.answers.number import format_number
+from abscon.arithmetic.calculations import find_calculations
+from abscon.arithmetic.conclusion import Conclusion, conclude_choice, conclude_number
+from abscon.arithmetic.expression import Number
+from abscon.arithmetic.givens import read_givens
+from abscon.arithmetic.replay import Replay, Result
+from abscon.arithmetic.signals import measure_signals
+from abscon.arithmetic.tokens import exact_value
 
 
 class Step(NamedTuple):
@@ -35,36 +39,42 @@ class Check(NamedTuple):
     """One value for each name in SIGNALS."""
 
 
-_NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
-_STEP = re.compile(rf"({_NUMBER}) ([-+*/]) ({_NUMBER}) = (-?{_NUMBER})")
-_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-
-
 def check_rationale(
     question: str, rationale: str, answer: Answer | None, kind: Kind, choices: Sequence[str] = ()
 ) -> Check:
-    """Evaluate each calculation exactly and carry corrections through to the answer."""
-    given = {Fraction(number) for number in re.findall(_NUMBER, question)}
-    results: dict[Fraction, Fraction] = {}
-    steps = []
-    ungrounded = 0
-    for match in _STEP.finditer(rationale):
-        a, b, written = (Fraction(match[group]) for group in (1, 3, 4))
-        apply = _OPERATORS[match[2]]
-        try:
-            right, carried = apply(a, b), apply(results.get(a, a), results.get(b, b))
-        except ZeroDivisionError:
-            continue
-        ungrounded += sum(x not in given and x not in results for x in (a, b))
-        results[written] = carried
-        shown = format_number(written), format_number(right)
-        slip = not same_number(written, right)
-        steps.append(Step(*match.span(), *match.span(4), *shown, slip, format_number(carried)))
+    """Evaluate each calculation exactly, and carry the corrections through to the answer."""
+    start, end = reasoning_span(rationale)
+    replay = Replay(rationale, read_givens(question))
+    for calculation, sure in find_calculations(rationale, start, end):
+        replay.add(calculation, sure)
+
     recomputed = answer.value if answer else None
-    value = parse_number(answer.value) if answer and kind == "number" else None
-    if value is not None:
-        recomputed = format_number(results.get(value, value))
+    conclusion = Conclusion()
+    if answer and kind == "choice":
+        recomputed, conclusion = conclude_choice(replay, answer.value, tuple(choices))
+    elif answer and kind in ("number", "math") and (value := exact_value(answer.value)) is not None:
+        conclusion = conclude_number(replay, value)
+        if conclusion.carried is not None and conclusion.carried != value:
+            recomputed = _canonical(conclusion.carried)
+
+    steps = tuple(map(_step, replay.results))
     slips = sum(step.slip for step in steps)
-    not_last = not steps or answer is None or steps[-1].written != answer.value
-    signals = (len(steps), slips, ungrounded, not_last, value in given, (value or 0) < 0)
-    return Check(tuple(steps), recomputed, slips, tuple(map(float, signals)))
+    return Check(steps, recomputed, slips, measure_signals(replay, conclusion, start, end))
+
+
+def _canonical(value: Number) -> str:
+    return str(value) if isinstance(value, int) else format_number(value)
+
+
+def _step(result: Result) -> Step:
+    expression, number = result.calculation.expression, result.calculation.result
+    return Step(
+        expression.start,
+        number.end,
+        number.start,
+        number.end,
+        _canonical(number.value),
+        _canonical(result.verdict.right),
+        result.verdict.slip,
+        _canonical(result.carried),
+    )

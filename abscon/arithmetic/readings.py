@@ -1,0 +1,156 @@
+"""Decide what a calculation was meant to say, and whether its result is a slip.
+
+`20% * 50 = 10`, `2 hours + 30 minutes = 150 minutes` and `10 / 3 = 3.33` are all sound, each
+under its own reading. A result is a slip only if it agrees with none.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from abscon.answers.number import same_number
+from abscon.arithmetic.calculations import Calculation
+from abscon.arithmetic.expression import Number, Operand, divide, evaluate, simplest
+from abscon.arithmetic.units import unit_of
+
+Rounding = Callable[[Number], Number]
+
+HEDGE_TOLERANCE = Fraction(1, 20)
+MAX_BRACKETED = 12
+_DIVISION = re.compile("[/f]")
+_PERCENT = Fraction(1, 100)
+_INEXACT = re.compile("[/f√^]")
+
+
+class Reading(NamedTuple):
+    shape: str
+    factors: tuple[Number, ...] = ()
+    """What each operand is multiplied by, if anything."""
+    result_factor: Number = 1
+    is_markup: bool = False
+    """`50 + 10%`: the percentage is of the first operand."""
+
+    def value(self, values: Sequence[Number]) -> Number | None:
+        if self.factors:
+            values = [value * factor for value, factor in zip(values, self.factors, strict=True)]
+        if self.is_markup:
+            values = [values[0], values[0] * values[1]]
+        value = evaluate(self.shape, values)
+        if value is None or self.result_factor == 1:
+            return value
+        return simplest(value * self.result_factor)
+
+
+class Verdict(NamedTuple):
+    reading: Reading
+    right: Number
+    slip: bool
+
+
+def judge(calculation: Calculation) -> Verdict | None:
+    """None where the expression has no value, as after a division by zero."""
+    values = [operand.value for operand in calculation.expression.operands]
+    written = calculation.result.value
+    candidates = []
+    for reading in _readings(calculation):
+        right = reading.value(values)
+        if right is not None:
+            if right == written or agrees(calculation, right):
+                return Verdict(reading, right, False)
+            candidates.append(Verdict(reading, right, True))
+    if not candidates:
+        return None
+    for reading in _excuses(calculation, candidates[0]):
+        if reading.value(values) == written:
+            return Verdict(reading, written, False)
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(candidates, key=lambda verdict: _distance(verdict.right, written))
+
+
+def agrees(calculation: Calculation, right: Number) -> bool:
+    """Whether the written result is the right one, or a fair rounding of it."""
+    result = calculation.result
+    error = abs(result.value - right)
+    if calculation.approximate and error <= HEDGE_TOLERANCE * abs(right):
+        return True
+    if isinstance(error, int) and result.scale == 1:
+        return not error
+    if same_number(Fraction(result.value), Fraction(right)):
+        return True
+    if calculation.is_fraction:
+        return False
+    last_place = result.scale * Fraction(10) ** -result.places
+    shape = calculation.expression.shape
+    if calculation.approximate or _INEXACT.search(shape):
+        return error < last_place  # 17 / 5 is 3 full boxes, or 4 boxes in all
+    return 2 * error <= last_place and ("*" in shape or result.places > 1 or result.scale > 1)
+
+
+def round_like(written: Number, right: Number, places: int, value: Number) -> Number:
+    """Round `value` as `right` was rounded to `written`."""
+    shift = Fraction(10) ** places
+    if places:
+        return divide(math.floor(value * shift + Fraction(1, 2)), shift)
+    return math.floor(value) if written < right else math.ceil(value)
+
+
+def _distance(a: Number, b: Number) -> Number:
+    return divide(abs(a - b), abs(a) + abs(b))
+
+
+def _readings(calculation: Calculation) -> Iterator[Reading]:
+    """What the calculation may mean, the literal meaning first."""
+    shape, operands = calculation.expression.shape, calculation.expression.operands
+    result = calculation.result
+    shares = _shares(operands)
+    yield Reading(shape, shares, 100 if result.percent else 1)
+
+    if shares or result.percent:
+        yield Reading(shape)  # 20 / 50 * 100 = 40%, or 100 - 20% = 80%
+        if shares and shape in ("#+#", "#-#") and not operands[0].percent:
+            yield Reading(shape, shares, is_markup=True)
+    if len(scales := {x.scale for x in (*operands, result)}) > 1 and 1 in scales:
+        yield Reading(shape, tuple(divide(1, x.scale) for x in operands), result.scale)
+
+    units = [unit_of(operand) for operand in operands]
+    target = unit_of(result)
+    if target and any(unit and unit != target for unit in units):
+        sizes = [unit.size if unit else 1 for unit in units]
+        factors = tuple(a * b for a, b in zip(sizes, shares or [1] * len(sizes), strict=True))
+        yield Reading(shape, factors, 1 / target.size)
+
+
+def _shares(operands: list[Operand]) -> tuple[Number, ...]:
+    for operand in operands:
+        if operand.percent:
+            return tuple(_PERCENT if x.percent else 1 for x in operands)
+    return ()
+
+
+def _excuses(calculation: Calculation, literal: Verdict) -> Iterator[Reading]:
+    """Looser readings, which count only if they give the written result exactly."""
+    operands, result = calculation.expression.operands, calculation.result
+    shape, shares = literal.reading.shape, literal.reading.factors
+
+    if 2 < len(operands) <= MAX_BRACKETED and "(" not in shape:  # brackets left out: 4 + 2 * 3 = 18
+        yield Reading("(" * len(operands) + shape.replace("#", "#)"), shares)
+        for division in _DIVISION.finditer(shape):  # 50 / 12 + 13 = 2
+            yield Reading(f"({shape[: division.start()]})/({shape[division.end() :]})", shares)
+    if shares or result.percent or 0 < literal.right < 1:
+        yield Reading(shape, shares, 100)
+        yield Reading(shape, shares)
+
+    units = {unit for operand in operands if (unit := unit_of(operand))}
+    target = unit_of(result)
+    if target not in units:  # one side converts in silence: 4 * 30 = 2 hours
+        for unit in units | {target}:
+            for factor in unit.factors if unit else ():
+                yield Reading(shape, shares, factor)
+                yield Reading(shape, shares, Fraction(1, factor))
+    if len(units) > 1 and not target:  # 3 quarters + 2 dimes = 95
+        sizes = tuple(unit.size if (unit := unit_of(x)) else 1 for x in operands)
+        for size in 1, _PERCENT, *(unit.size for unit in units):
+            yield Reading(shape, sizes, divide(1, size))
