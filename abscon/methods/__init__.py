@@ -11,10 +11,12 @@ Register a method with `@weight`, `@filter_`, `@source` or `@stopping_rule`.
 """
 
 from abscon.methods.availability import Unavailable
+from abscon.methods.clustering import kmeans_labels
 from abscon.methods.fingerprint import fingerprint
 from abscon.methods.logprobs import TokenLogprobs
 from abscon.methods.parameters import Parameter, Range
 from abscon.methods.pool import Answers, EmbeddingKey, Embeddings, Need, Pool
+from abscon.methods.reference import reference_markdown
 from abscon.methods.registry import (
     Method,
     Role,
@@ -51,7 +53,9 @@ __all__ = [
     "filter_",
     "find_method",
     "fingerprint",
+    "kmeans_labels",
     "parse_spec",
+    "reference_markdown",
     "source",
     "stopping_rule",
     "unavailable",

@@ -1,5 +1,7 @@
 """Whether a pool holds what a spec needs and, if not, what the user can do about it."""
 
+from typing import Any
+
 import numpy as np
 
 from abscon.errors import AbsconError
@@ -49,7 +51,7 @@ def require_inputs(pool: Pool, part: Part, rows: Ints) -> None:
 
 def _count_lacking(pool: Pool, part: Part, need: Need, rows: Ints) -> int | None:
     """None if the pool does not have the input at all."""
-    held = pool.embeddings.get(part.embedding) if need == "embeddings" else getattr(pool, need)
+    held: Any = pool.embeddings.get(part.embedding) if need == "embeddings" else getattr(pool, need)
     if held is None:
         return None
     if need == "embeddings":

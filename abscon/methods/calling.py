@@ -11,13 +11,14 @@ from abscon.methods.parameters import Value
 from abscon.methods.pool import Answers, Pool
 from abscon.methods.samples import Samples, blocks
 from abscon.methods.spec import Part
-from abscon.progress import Progress
+from abscon.progress import Progress, no_progress
 
 # A block of embeddings should stay in the processor's cache while a method passes over it.
 _EMBEDDED_BLOCK = 640
 _PLAIN_BLOCK = 1 << 16
-_WORTH_PROCESSES = 16
-"""Fewer questions than this are done before worker processes have started."""
+_QUESTIONS_PER_PROCESS = 8
+"""Fewer slow questions than this are done before a process has started."""
+_CALLS_WORTH_PROGRESS = 500
 
 
 def per_sample(pool: Pool, answers: Answers, part: Part, rows: Ints, progress: Progress) -> Floats:
@@ -40,20 +41,22 @@ def call_per_question(
         (method.name, method.function, Samples(pool, answers, rows[group], needs, key), arguments)
         for group in groups
     )
-    if method.slow and len(groups) >= _WORTH_PROCESSES:
+    processes = len(groups) // _QUESTIONS_PER_PROCESS
+    if method.slow and processes > 1:
         from abscon.methods.parallel import on_all_cores
 
-        results = on_all_cores(_call, calls)
+        results = on_all_cores(_call, calls, processes)
     else:
         results = (_call(*call) for call in calls)
+    if not (method.slow or len(groups) >= _CALLS_WORTH_PROGRESS):
+        progress = no_progress
     try:
         for done, group in enumerate(groups):
-            if method.slow:
-                progress(method.name, done, len(groups))
+            progress(method.name, done, len(groups))
             result = next(results)
             yield group, _answers(part, result, len(group)) if method.role == "source" else result
-        next(results, None)
-        if method.slow and groups:
+        next(results, None)  # Run it to its end, so that the workers stay up for the next vote.
+        if groups:
             progress(method.name, len(groups), len(groups))
     finally:
         results.close()

@@ -4,14 +4,15 @@ import warnings
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 
 
 def on_all_cores(
-    function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]
+    function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], most_processes: int
 ) -> Generator[Any, None, None]:
     """The result of each call, in order. Closing the generator cancels the calls that remain."""
-    results = Parallel(n_jobs=-1, return_as="generator")(delayed(function)(*c) for c in calls)
+    run = Parallel(min(cpu_count(), most_processes), return_as="generator")
+    results = run(delayed(function)(*call) for call in calls)
     try:
         for result in results:  # noqa: UP028 - `yield from` would close it outside the filter.
             yield result

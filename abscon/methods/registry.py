@@ -31,7 +31,7 @@ _SOURCE_OPTIONS = (
         ("abstain", "vote"),
     ),
 )
-_EMBEDDING_OPTIONS = (
+_EMBEDDING_OPTIONS: tuple[Parameter, ...] = (
     Parameter("featurizer", str, "", "The embedding model, if not the run's own."),
     Parameter("masked", bool, False, "Embed each text with its final answer removed."),
     Parameter(

@@ -101,8 +101,8 @@ def _weigh(
 ) -> Floats:
     owners, labels = pool.owners[rows], answers.labels[rows]
 
-    def question_total(values: Floats) -> Floats:
-        return np.bincount(owners, values, pool.question_count)[owners]
+    def question_total(values: Floats | Bools) -> Floats:
+        return np.bincount(owners, values, pool.question_count).astype(np.float64)[owners]
 
     weights: Floats = voters.astype(np.float64)
     kept = np.ones(len(rows), bool)
@@ -112,8 +112,15 @@ def _weigh(
         factors[seen] = per_sample(pool, answers, part, rows[seen], progress)
         # A part that would leave a question without a voter is set aside for that question.
         factors[question_total(weights * factors) == 0] = 1.0
-        weights = weights * factors
+        # Voters that it was not shown are neither dropped nor favoured.
+        unseen = kept & ~seen
         if part.method.role == "filter":
+            factors[unseen] = 1.0
             kept &= factors > 0
+        elif (unseen & voters).any():
+            count = question_total(seen)
+            means = question_total(factors * seen) / np.maximum(count, 1)
+            factors[unseen] = np.where(count > 0, means, 1.0)[unseen]
+        weights = weights * factors
     totals = question_total(weights)
     return weights / np.where(totals > 0, totals, 1.0)

@@ -1,0 +1,63 @@
+"""k-means for many small sets of points at once.
+
+One question has tens of samples, so a library call for each would be nearly all overhead. Here
+every question and every restart advances together, on the distances between the samples.
+"""
+
+import numpy as np
+
+from abscon.methods.arrays import Floats, Ints
+from abscon.methods.geometry import in_fixed_order, squared_distances
+
+_RESTARTS = 16
+_MOST_ROUNDS = 100
+
+
+def kmeans_labels(vectors: Floats, k: int = 2, pca: int = 0, seed: int = 0) -> Ints:
+    """The cluster of each of (n, width) or (questions, n, width) vectors; 0 is the largest.
+
+    The order of the vectors does not matter. Equal vectors share a cluster, so there may be
+    fewer than k.
+    """
+    n, width = vectors.shape[-2:]
+    k = min(k, n)
+    points, places = in_fixed_order(vectors.reshape(-1, n, width))
+    squares = squared_distances(points, pca)
+    labels, inertia = _lloyd(squares, _seed_centres(squares, k, seed))
+    best = labels[np.arange(len(labels)), inertia.argmin(axis=1)]
+    sizes = (best[..., None] == np.arange(k)).sum(axis=1)
+    by_size = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
+    labels = np.take_along_axis(by_size, np.take_along_axis(best, places, axis=1), axis=1)
+    return labels.reshape(vectors.shape[:-1])
+
+
+def _seed_centres(squares: Floats, k: int, seed: int) -> Floats:
+    """k-means++. Returns (k, questions, restarts, n) squared distances from the centres."""
+    questions, n, _ = squares.shape
+    chances: Floats = np.ones((questions, _RESTARTS, n))
+    centres: list[Floats] = []
+    for luck in np.random.default_rng(seed).random((k, _RESTARTS, 1)):
+        running = chances.cumsum(axis=-1)
+        chosen = (running < luck * running[..., -1:]).sum(axis=-1)
+        centres.append(squares[np.arange(questions)[:, None], chosen])
+        chances = np.minimum(chances, centres[-1]) if len(centres) > 1 else centres[-1]
+    return np.stack(centres)
+
+
+def _lloyd(squares: Floats, distances: Floats) -> tuple[Ints, Floats]:
+    """(questions, restarts, n) labels once they settle, and each restart's inertia."""
+    clusters = np.arange(len(distances)).reshape(-1, 1, 1, 1)
+    labels = distances.argmin(axis=0)
+    for _ in range(_MOST_ROUNDS):
+        members = labels == clusters
+        sizes = members.sum(axis=-1, keepdims=True)
+        shares = members / np.maximum(sizes, 1)
+        # A point's squared distance to a centroid is its mean squared distance to the members,
+        # less half that of the members to each other.
+        to_members = shares @ squares
+        spreads = np.vecdot(to_members, shares)[..., None] / 2
+        distances = np.where(sizes > 0, to_members - spreads, np.inf)
+        labels, before = distances.argmin(axis=0), labels
+        if np.array_equal(labels, before):
+            break
+    return labels, (spreads * sizes).sum(axis=0)[..., 0]
