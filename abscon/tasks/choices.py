@@ -73,7 +73,7 @@ def _split_at_labels(cell: str) -> list[str]:
 
 def _without_labels(choices: list[str]) -> tuple[str, ...]:
     """Drop A), B), ... if every choice has its own. One AQuA question has them twice over."""
-    while choices:
+    for _ in range(2):
         rest = [
             choice[label.end() :].strip()
             for index, choice in enumerate(choices)

@@ -1,10 +1,12 @@
 """Which of a file's columns hold the question, the gold answer, the choices and the id."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_lowercase
+
+from abscon.errors import AbsconError
 
 # For each role, groups of names. A later group counts only if the file has none of an earlier one.
 _USUAL_NAMES = {
@@ -13,6 +15,7 @@ _USUAL_NAMES = {
         "answer target gold",
         "goldanswer correctanswer finalanswer expectedanswer answerkey groundtruth answers",
         "correct expected label",
+        "solution",
     ),
     "choices": ("choices options", "answerchoices"),
     "id": ("id", "qid questionid uniqueid"),
@@ -32,6 +35,9 @@ class Columns:
     id: str | None = None
 
 
+USUAL_COLUMNS = Columns()
+
+
 @dataclass(frozen=True)
 class Layout:
     """For each role, the keys that could fill it. Where there are several, they must agree."""
@@ -45,6 +51,19 @@ class Layout:
     """SVAMP keeps the story apart from the question about it."""
     single_choices: tuple[str, ...]
     """Columns of one choice each, in order."""
+
+
+def no_question_column(where: str, columns: Columns, found: Sequence[str]) -> AbsconError:
+    wanted = repr(columns.question) if columns.question else "question, problem or input"
+    return AbsconError(
+        f"{where}: no column is named {wanted} (found {listed(found)}). "
+        "Add it, or name the right one with --question-column."
+    )
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names or cells for a message, on one short line."""
+    return ", ".join(repr(name[:30]) for name in names[:12]) or "none"
 
 
 @lru_cache(maxsize=256)

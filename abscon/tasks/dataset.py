@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from abscon.answers import Kind, same_answer
 from abscon.errors import AbsconError
+from abscon.tasks.conventions import with_choice_letters
 from abscon.tasks.question import Question
 from abscon.tasks.records import Entry, entries_kind
 
@@ -19,6 +20,9 @@ class Dataset:
 def build_dataset(name: str, entries: Sequence[Entry], kind: Kind | None = None) -> Dataset:
     """Keep a repeated question once, where it first stands. Without an id it gets its position."""
     kind = kind or entries_kind(entries)
+    if kind == "choice":
+        _check_choices(entries)
+        entries = with_choice_letters(entries)
     id_prefix = "#" if any(entry.id for entry in entries) else ""
     kept: dict[str, tuple[Question, str]] = {}
     id_places: dict[str, str] = {}
@@ -43,3 +47,12 @@ def build_dataset(name: str, entries: Sequence[Entry], kind: Kind | None = None)
                     f"has {first.gold[:60]!r} ({where}). Correct or remove one of them."
                 )
     return Dataset(name, kind, [question for question, _ in kept.values()])
+
+
+def _check_choices(entries: Sequence[Entry]) -> None:
+    """A file may list the choices within each question's text, but then it does so for all."""
+    bare = [entry for entry in entries if not entry.choices]
+    if 0 < len(bare) < len(entries):
+        raise AbsconError(
+            f"{bare[0].where}: the question has no choices, though others do. Add them."
+        )

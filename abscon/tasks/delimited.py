@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from abscon.errors import AbsconError
-from abscon.tasks.columns import Columns, find_layout
+from abscon.tasks.columns import Columns, find_layout, listed, no_question_column
 from abscon.tasks.files import read_text
 from abscon.tasks.jsonl import MAX_LINE_BYTES
 
@@ -16,6 +16,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 _LINES_SEARCHED_FOR_HEADER = 100
 _LONGEST_HEADER = 100_000
+_ROW_OF_NAMES = re.compile(r"[\w ]+(?:[,;\t|][^\W\d][\w ]*)+")
 _LINE = re.compile(r".*\n|.+")
 
 
@@ -24,13 +25,17 @@ class _Header(NamedTuple):
     separator: str
 
 
-def read_delimited_records(path: Path, columns: Columns) -> Iterator[tuple[int, object]]:
-    """Each row under the header as a dict, with the line on which it starts."""
+def read_delimited(path: Path, columns: Columns) -> tuple[str, Iterator[tuple[int, object]]]:
+    """The separator, and each row under the header as a dict, with the line on which it starts."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    lines = _LINE.findall(read_text(path))
+    lines = _LINE.findall(read_text(path).replace("\u00a0", " "))  # pasted no-break spaces
     if not any(line.strip() for line in lines):
-        return
-    rows = _rows(lines, _find_header(lines, path, columns), path)
+        return _NO_SEPARATOR, iter(())
+    header = _find_header(lines, path, columns)
+    return header.separator, _records(_rows(lines, header, path), path)
+
+
+def _records(rows: Iterator[tuple[int, list[str]]], path: Path) -> Iterator[tuple[int, object]]:
     _, names = next(rows)
     keys = _distinct(names)
     width = max(index for index, name in enumerate(names, 1) if name)
@@ -39,9 +44,9 @@ def read_delimited_records(path: Path, columns: Columns) -> Iterator[tuple[int, 
             continue
         if len(cells) < width or any(cells[len(names) :]):
             raise AbsconError(
-                f"{path}, line {line}: the row has {len(cells)} cells but the header has "
-                f"{len(names)}. Give it one for each column, with double quotes around any "
-                "that holds a separator or a line break."
+                f"{path}, line {line}: the header has {len(names)} cells but this row has "
+                f"{len(cells)} ({listed(cells)}). Give it one for each column, with double "
+                "quotes around any that holds a separator."
             )
         yield line, {key: cell for key, cell in zip(keys, cells, strict=False) if key}
 
@@ -51,26 +56,39 @@ def _find_header(lines: list[str], path: Path, columns: Columns) -> _Header:
     best, best_score = None, (0, 0)
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     searched = list(islice(filled, _LINES_SEARCHED_FOR_HEADER))
+    if len(searched) > 1 and _is_title(searched[0][1], searched[1][1], columns):
+        del searched[0]
+    quotes_above = 0
     for number, line in searched:
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator))
-            names = tuple(filter(None, map(str.strip, cells)))
-            if len(cells) == 1 and any(other in line for other in _SEPARATORS):
-                continue
+        for separator in [mark for mark in _SEPARATORS if mark in line] or [_NO_SEPARATOR]:
+            names = _names(line, separator)
             layout = find_layout(names, columns)
-            # A title may be the word "Questions": a fuller header under it wins.
-            score = (sum(map(bool, vars(layout).values())), len(names))
-            if layout.question and score > best_score:
-                best = _Header(number, separator if len(cells) > 1 else _NO_SEPARATOR)
-                best_score = score
+            roles = sum(map(bool, vars(layout).values()))
+            # One known word is weak evidence: it may be part of a row under an unknown header.
+            like_data = quotes_above % 2 or any(name.endswith(("?", ".")) for name in names)
+            if not layout.question or (roles == 1 and like_data and number > searched[0][0]):
+                continue
+            if (roles, len(names)) > best_score:
+                best, best_score = _Header(number, separator), (roles, len(names))
+        quotes_above += line.count('"')
     if best is None:
         number, line = searched[0]
-        wanted = repr(columns.question) if columns.question else "question, problem or input"
-        raise AbsconError(
-            f"{path}, line {number}: no column is named {wanted} (the line reads "
-            f"{line.strip()[:80]!r}). Add a header, or name the column with --question-column."
-        )
+        names = max((_names(line, separator) for separator in _SEPARATORS), key=len)
+        raise no_question_column(f"{path}, line {number}", columns, names)
     return best
+
+
+def _is_title(line: str, below: str, columns: Columns) -> bool:
+    """Tell the title "Questions" from the header of a file with one column."""
+    if any(mark in line for mark in _SEPARATORS):
+        return False
+    below = below[:_LONGEST_HEADER].strip()
+    return bool(_ROW_OF_NAMES.fullmatch(below) or find_layout((below,), columns).question)
+
+
+def _names(line: str, separator: str) -> tuple[str, ...]:
+    cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))
+    return tuple(filter(None, map(str.strip, cells)))
 
 
 def _rows(lines: list[str], header: _Header, path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -4,16 +4,18 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 
 from abscon.errors import AbsconError
 
 MB = 2**20
 MAX_TEXT_BYTES = 256 * MB
 
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -25,7 +27,7 @@ def format_suffix(path: Path) -> str:
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BufferedIOBase]:
     """The file's content, unpacked if its name ends in .gz or .xz."""
-    opener = {".gz": gzip.open, ".xz": lzma.open}.get(path.suffix.lower(), open)
+    opener = _OPENERS.get(path.suffix.lower(), open)
     try:
         with opener(path, "rb") as stream:
             yield stream

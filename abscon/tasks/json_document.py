@@ -1,30 +1,33 @@
-"""The records of a .json file, each with the line on which it starts."""
+"""The records of a JSON file, each with the line on which it starts."""
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
 from abscon.errors import AbsconError
-from abscon.tasks.columns import Columns, find_layout
-from abscon.tasks.files import read_text
+from abscon.tasks.columns import Columns, find_layout, listed, no_question_column
+from abscon.tasks.files import MB, format_suffix, open_bytes, read_text, well_formed
 from abscon.tasks.jsonl import parse_json, read_jsonl
 
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
-_OBJECT_A_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
+_HEAD_BYTES = 4 * MB
+_OBJECT_A_LINE = re.compile(rb"\{.*\}[ \t\r]*\n\s*\{")
+_DOCUMENT_START = re.compile(rb"\[\s*\{")
 _DECODER = json.JSONDecoder()
 
 
 def read_json_records(path: Path, columns: Columns) -> Iterator[tuple[int, object]]:
-    """Read a list, an object that holds one list of records, or a single record."""
-    text = read_text(path)
-    if not text.strip() or _OBJECT_A_LINE.match(text):
-        yield from read_jsonl(path)  # AQuA and others publish JSON Lines under this suffix
+    """Read JSON Lines, a list, an object that holds one list of records, or a single record."""
+    if _holds_lines(path):
+        yield from read_jsonl(path)
         return
+    text = read_text(path)
     records = parse_json(text, path)
     start = len(text) - len(text.lstrip())
     if isinstance(records, dict) and not find_layout(tuple(records), columns).question:
-        start, records = _inner_list(text, start, path, columns)
+        start, records = _inner_list(records, text, start, path, columns)
     if not isinstance(records, list):
         yield 1 + text.count("\n", 0, start), records
         return
@@ -35,25 +38,39 @@ def read_json_records(path: Path, columns: Columns) -> Iterator[tuple[int, objec
         yield line, record
 
 
-def _inner_list(text: str, start: int, path: Path, columns: Columns) -> tuple[int, object]:
+def _holds_lines(path: Path) -> bool:
+    """The suffix may mislead: AQuA, for one, publishes JSON Lines as test.json."""
+    with open_bytes(path) as stream:
+        head = stream.read(_HEAD_BYTES).removeprefix(BOM_UTF8).lstrip()
+    if format_suffix(path) == ".json":
+        return not head or bool(_OBJECT_A_LINE.match(head))
+    return not _DOCUMENT_START.match(head)
+
+
+def _inner_list(
+    document: dict[str, object], text: str, start: int, path: Path, columns: Columns
+) -> tuple[int, object]:
     """The offset and value of the list of questions in the object at `start`."""
-    members = list(_members(text, start))
-    lists = [
-        (key, offset, value)
-        for (_, key), (offset, value) in zip(members[::2], members[1::2], strict=True)
+    lists = {
+        key: value[0]
+        for key, value in document.items()
         if isinstance(value, list) and value and isinstance(value[0], dict)
-    ]
-    if len(lists) > 1:
-        lists = [item for item in lists if find_layout(tuple(item[2][0]), columns).question]
-    if len(lists) != 1:
-        keys = ", ".join(repr(key) for key, _, _ in lists)
-        found = f"several lists of questions ({keys})" if lists else "no list of questions"
+    }
+    if not lists:
+        raise no_question_column(f"{path}, line 1", columns, list(document))
+    keys = [key for key, first in lists.items() if find_layout(tuple(first), columns).question]
+    if len(keys) > 1:
         raise AbsconError(
-            f"{path}, line 1: the object holds {found}. "
-            'Save one list, such as [{"question": "...", "answer": "..."}].'
+            f"{path}, line 1: there are several lists of questions ({listed(keys)}). "
+            "Save the one that you want as a file of its own."
         )
-    _, offset, _ = lists[0]
-    return offset, parse_json(text[offset : _DECODER.raw_decode(text, offset)[1]], path)
+    key = (keys or list(lists))[0]
+    members = _members(text, start)
+    offsets = {
+        well_formed(str(name)): offset
+        for (_, name), (offset, _) in zip(members, members, strict=True)
+    }
+    return offsets[key], document[key]
 
 
 def _members(text: str, start: int) -> Iterator[tuple[int, object]]:

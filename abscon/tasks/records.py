@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from abscon.answers import Kind, canonical_gold, infer_kind
 from abscon.errors import AbsconError
 from abscon.tasks.choices import LETTERS, read_choices
-from abscon.tasks.columns import Columns, Layout, find_layout
+from abscon.tasks.columns import USUAL_COLUMNS, Columns, Layout, find_layout, no_question_column
 from abscon.tasks.files import unix_newlines, well_formed
 from abscon.tasks.question import Question
 
-_USUAL_COLUMNS = Columns()
 _SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+")
 
 
@@ -29,21 +28,16 @@ class Entry:
     type: str | None
 
     def question(self, kind: Kind, default_id: str) -> Question:
-        if kind == "choice" and not self.choices:
-            raise AbsconError(
-                f"{self.where}: the question has no choices. "
-                "Name their column with --choices-column, or set another --kind."
-            )
         try:
             gold = None if self.gold is None else canonical_gold(self.gold, kind, self.choices)
         except ValueError as error:
             raise AbsconError(
-                f"{self.where}: {str(error).rstrip('.')}. Correct the answer, or set --kind."
+                f"{self.where}: {error}. Correct the answer, or set --kind if it is not {kind}."
             ) from None
         return Question(self.id or default_id, self.text, self.choices, gold, self.type)
 
 
-def read_entry(record: object, where: str, columns: Columns = _USUAL_COLUMNS) -> Entry:
+def read_entry(record: object, where: str, columns: Columns = USUAL_COLUMNS) -> Entry:
     """Read one record. Keys with no role here, such as `samples`, are left alone."""
     if not isinstance(record, Mapping):
         raise AbsconError(
@@ -52,19 +46,16 @@ def read_entry(record: object, where: str, columns: Columns = _USUAL_COLUMNS) ->
         )
     layout = find_layout(tuple(record), columns)
     if not layout.question:
-        wanted = repr(columns.question) if columns.question else "question, problem or input"
-        found = ", ".join(repr(key[:30]) for key in list(record)[:12]) or "none"
-        raise AbsconError(
-            f"{where}: no column is named {wanted} (found: {found}). "
-            "Name the right one with --question-column."
-        )
+        raise no_question_column(where, columns, list(record))
     text = _text(record, layout.question, "question", where)
     if text is None:
         raise AbsconError(f"{where}: the question is empty. Fill it in, or remove the row.")
     if not columns.question and (body := _text(record, layout.body[:1], "body", where)):
         text = _join(body, text)
     choices, labels = _choices(record, layout, where)
-    gold = _gold(_value(record, layout.answer, "answer", where), labels)
+    gold = _value(record, layout.answer, "answer", where)
+    if gold is not None and str(gold) in labels:
+        gold = LETTERS[labels.index(str(gold))]
     return Entry(
         where,
         _text(record, layout.id, "id", where),
@@ -76,21 +67,9 @@ def read_entry(record: object, where: str, columns: Columns = _USUAL_COLUMNS) ->
 
 
 def entries_kind(entries: Sequence[Entry]) -> Kind:
-    """The kind that the gold answers show. A few odd ones never turn numbers into text."""
-    known = [entry for entry in entries if entry.gold is not None]
-    has_choices = any(entry.choices for entry in entries)
-    kind = infer_kind([entry.gold for entry in known], has_choices)
-    if kind != "text":
-        return kind
-    kinds = [infer_kind([entry.gold], has_choices) for entry in known]
-    for usual in ("number", "yes-no"):
-        if len(kinds) > kinds.count(usual) >= len(kinds) / 2:
-            odd = next(entry for entry, own in zip(known, kinds, strict=True) if own != usual)
-            raise AbsconError(
-                f"{odd.where}: the answer {str(odd.gold)[:60]!r} is not of the kind {usual}, as "
-                "others are. Correct it, or compare all answers as text with --kind text."
-            )
-    return kind
+    """The kind of answer that the gold answers and the choices show."""
+    golds = [entry.gold for entry in entries if entry.gold is not None]
+    return infer_kind(golds, any(entry.choices for entry in entries))
 
 
 def _value(record: Mapping[str, object], keys: tuple[str, ...], role: str, where: str) -> object:
@@ -121,6 +100,8 @@ def _text(record: Mapping[str, object], keys: tuple[str, ...], role: str, where:
 
 
 def _label(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():  # pandas again: the id 7 as 7.0
+        value = int(value)
     return None if value is None else well_formed(str(value))
 
 
@@ -147,13 +128,3 @@ def _choices(
     except ValueError as error:
         raise AbsconError(f'{where}: {error}. Write the choices as ["red", "blue"].') from None
     return tuple(str(_tidy(choice)) for choice in choices), labels
-
-
-def _gold(raw: object, labels: tuple[str, ...]) -> object:
-    if isinstance(raw, list) and len(raw) == 1:
-        raw = _tidy(raw[0])
-    if raw is not None and str(raw) in labels:
-        return LETTERS[labels.index(str(raw))]
-    if isinstance(raw, str) and "####" in raw:  # GSM8K gives a worked solution first
-        return raw.rpartition("####")[2].strip()
-    return raw
