@@ -20,8 +20,10 @@ _ENDS_IN_OPERATOR = re.compile(r" [-+*/^×÷]$")
 
 
 def read_prompt(path: Path | str) -> str:
-    """A prompt file's template. Newlines at its end, which editors add, are no part of it."""
-    template = read_text(Path(path), MAX_PROMPT_BYTES).rstrip("\n")
+    """A prompt file's template. Blank lines at its end, which editors add, are no part of it."""
+    text = read_text(Path(path), MAX_PROMPT_BYTES)
+    words = text.rstrip()
+    template = words + text[len(words) :].partition("\n")[0]
     if PLACEHOLDER not in template:
         raise AbsconError(f"{path} has no {PLACEHOLDER}. Write it where the question goes.")
     return template

@@ -22,6 +22,11 @@ def test_the_editor_does_not_change_the_prompt(tmp_path, start, newline, final_n
     assert read_prompt(path) == "Q: {question}\nA:"
 
 
+def test_a_final_space_stays_but_a_line_of_spaces_goes(tmp_path):
+    (tmp_path / "prompt.txt").write_text("{question}\nA: \n  \n")
+    assert read_prompt(tmp_path / "prompt.txt") == "{question}\nA: "
+
+
 def test_a_prompt_needs_its_placeholder(tmp_path):
     (tmp_path / "prompt.txt").write_text("Q: {problem}")
     with pytest.raises(AbsconError, match=r"prompt\.txt has no \{question\}"):
