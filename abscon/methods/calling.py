@@ -14,7 +14,7 @@ from abscon.methods.spec import Part
 from abscon.progress import Progress, no_progress
 
 # A block of embeddings should stay in the processor's cache while a method passes over it.
-_EMBEDDED_BLOCK = 640
+_EMBEDDED_BLOCK = 320
 _PLAIN_BLOCK = 1 << 16
 _QUESTIONS_PER_PROCESS = 8
 """Fewer slow questions than this are done before a process has started."""
@@ -73,14 +73,18 @@ def _call(
 
 
 def _answers(part: Part, result: Any, count: int) -> list[str | None]:
-    if np.shape(result) != (count,) or not all(isinstance(one, str | None) for one in result):
+    whole = isinstance(result, list | tuple | np.ndarray) and len(result) == count
+    if not (whole and all(isinstance(one, str | None) for one in result)):
         raise _misshapen(part, "a string or None for each sample")
     return list(result)
 
 
 def _factors(part: Part, result: Any, shape: tuple[int, ...]) -> Floats:
     role = part.method.role
-    values = np.asarray(result)
+    try:
+        values = np.asarray(result)
+    except ValueError:  # It is ragged.
+        values = np.asarray(None)
     if role == "stopping rule":
         if values.dtype.kind not in "iu" or values.shape != shape[:-1] or (values < 1).any():
             raise _misshapen(part, "how many samples it draws, 1 or more")

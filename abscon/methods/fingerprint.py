@@ -1,12 +1,13 @@
 """A digest of all that decides a spec's weights but the samples, to key results that are kept."""
 
+import copyreg
 import hashlib
-import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from pickle import PicklingError
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -41,9 +42,12 @@ def _source_digest(folder: Path) -> bytes:
 
 def _describe(thing: Any, package: str, seen: dict[int, Any]) -> Iterator[bytes]:
     """Follow the user's code and data; of installed libraries, give only names."""
+    if isinstance(thing, str | bytes | int | float | None):
+        yield thing if isinstance(thing, bytes) else repr(thing).encode()
+        return
     if id(thing) in seen:
         return
-    if isinstance(thing, FunctionType | type | list | dict):
+    if not isinstance(thing, tuple | frozenset):
         seen[id(thing)] = thing  # Held, so that no later object gets the same id.
     if isinstance(thing, CodeType):
         yield thing.co_code + repr(thing.co_names).encode()
@@ -66,11 +70,16 @@ def _describe(thing: Any, package: str, seen: dict[int, Any]) -> Iterator[bytes]
     elif isinstance(thing, dict):
         yield from _describe(list(thing.items()), package, seen)
     else:
-        yield from _describe(type(thing), package, seen)
-        try:
-            yield pickle.dumps(thing)
-        except (pickle.PicklingError, TypeError, AttributeError):
-            yield repr(thing).encode()
+        yield from _describe(_state(thing), package, seen)
+
+
+def _state(thing: Any) -> Any:
+    """An object's class and contents, as pickle would take them apart."""
+    reduce = copyreg.dispatch_table.get(type(thing))
+    try:
+        return reduce(thing) if reduce else thing.__reduce_ex__(4)
+    except (PicklingError, TypeError, RuntimeError):
+        return repr(thing)
 
 
 def _is_editable(module: str, package: str) -> bool:

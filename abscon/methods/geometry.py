@@ -9,12 +9,13 @@ _ROUNDING = 1e-12
 
 
 def centre(vectors: Floats) -> Floats:
-    """Subtract each question's centroid, in place."""
+    """A copy in float64, less each question's centroid."""
     # Taking away one of the vectors first leaves equal vectors at exactly zero, and keeps the
     # rounding small beside the distances, however far from the origin the vectors lie.
+    vectors = vectors.astype(np.float64)
     vectors -= vectors[..., :1, :].copy()
     n = vectors.shape[-2]
-    vectors -= np.full((1, n), 1 / n, vectors.dtype) @ vectors
+    vectors -= np.full((1, n), 1 / n) @ vectors
     return vectors
 
 
@@ -32,7 +33,7 @@ def in_fixed_order(vectors: Floats) -> tuple[Floats, Ints]:
 
 def principal_components(vectors: Floats, count: int) -> Floats:
     """Coordinates on each question's first `count` principal axes, or on n if that is fewer."""
-    centred = centre(vectors.astype(np.float64))
+    centred = centre(vectors)
     # With fewer samples than dimensions, the samples' inner products are the smaller matrix.
     products = centred @ centred.mT
     variances, axes = np.linalg.eigh(products)
@@ -43,7 +44,7 @@ def principal_components(vectors: Floats, count: int) -> Floats:
 
 def squared_distances(vectors: Floats, pca: int = 0) -> Floats:
     """(..., n, n) Between every two samples, on the first `pca` principal axes if it is not 0."""
-    points = principal_components(vectors, pca) if pca else centre(vectors.astype(np.float64))
+    points = principal_components(vectors, pca) if pca else centre(vectors)
     products = points @ points.mT
     lengths = np.diagonal(products, axis1=-2, axis2=-1)
     squares = lengths[..., None] + lengths[..., None, :] - 2 * products

@@ -108,6 +108,8 @@ def parse_spec(text: str) -> Spec:
 
 def _parse_part(text: str) -> Part:
     name, _, settings = text.partition(":")
+    if "," in name or "=" in name:
+        raise AbsconError(f"{text!r} is no method: join parts with +, as in 'recompute+knn:k=3'.")
     method = find_method(name.strip().lower().replace("_", "-"))
     parameters = {one.name.lower(): one for one in method.parameters}
     given: dict[str, Value] = {}

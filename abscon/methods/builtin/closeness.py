@@ -25,9 +25,9 @@ def inverse_distance(
     """
     away = centre(samples.embeddings)
     if norm == "l1":
-        distances = np.abs(away, out=away).sum(axis=-1).astype(np.float64)
+        distances = np.abs(away, out=away).sum(axis=-1)
     else:
-        distances = np.sqrt(np.vecdot(away, away), dtype=np.float64)
+        distances = np.sqrt(np.vecdot(away, away))
     farthest = distances.max(axis=-1, keepdims=True)
     relative = distances / np.where(farthest > 0, farthest, 1.0)
     return np.asarray(np.maximum(relative, NOISE) ** -power)
@@ -39,7 +39,7 @@ def consensus(samples: Samples) -> Floats:
 
     The sum includes the sample itself, and counts as zero if negative. From Knappe et al. 2024.
     """
-    vectors = samples.embeddings
+    vectors = samples.embeddings.astype(np.float64)
     lengths = np.sqrt(np.vecdot(vectors, vectors))
     scales = 1 / np.where(lengths > 0, lengths, np.inf)
     directions_sum = scales[..., None, :] @ vectors

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from abscon.arithmetic import SIGNALS
+from abscon.methods import (
+    Answers,
+    EmbeddingKey,
+    Embeddings,
+    Pool,
+    TokenLogprobs,
+    all_methods,
+    registry,
+)
+
+
+def _pool(*questions):
+    """A pool from one dict of per-sample lists for each question."""
+
+    def flat(name):
+        return [value for question in questions for value in question[name]]
+
+    pool = Pool(Answers.group([question["answers"] for question in questions], "text"), "text")
+    given = questions[0].keys()
+    for name in given & {"temperatures", "mean_logprobs", "signals", "learned"}:
+        setattr(pool, name, np.array(flat(name), float))
+    if "texts" in given:
+        pool.texts = flat("texts")
+        pool.question = [f"question {index}" for index in range(len(questions))]
+    if "token_logprobs" in given:
+        pool.token_logprobs = TokenLogprobs.join(flat("token_logprobs"))
+    if "recomputed" in given:
+        pool.recomputed = Answers.group([question["recomputed"] for question in questions], "text")
+    if "embeddings" in given:
+        vectors = np.array(flat("embeddings"), np.float32)
+        pool.embeddings[EmbeddingKey()] = Embeddings(vectors, np.arange(len(vectors)))
+    return pool
+
+
+@pytest.fixture
+def pool_of():
+    return _pool
+
+
+@pytest.fixture
+def one_question():
+    return lambda answers, **inputs: _pool({"answers": answers, **inputs})
+
+
+@pytest.fixture
+def random_question():
+    """Every input for n samples, drawn from few enough kinds that samples repeat and votes tie."""
+
+    def make(rng, n, width=24):
+        kinds = int(rng.integers(1, n + 2))
+        picks = rng.integers(kinds, size=n)
+        tokens = [-rng.exponential(0.5, rng.integers(1, 30)) for _ in range(kinds)]
+        columns = {
+            "answers": rng.choice(["a", "b", "c", None], kinds),
+            "recomputed": rng.choice(["a", "b", "c", None], kinds),
+            "temperatures": rng.choice([0, 0.1, 0.3, 0.7], kinds),
+            "token_logprobs": tokens,
+            "mean_logprobs": [logprobs.mean() for logprobs in tokens],
+            "signals": rng.random((kinds, len(SIGNALS))) < 0.3,
+            "learned": rng.choice([0, 0.1, 0.2, 0.3], kinds),
+            "embeddings": 3 + rng.normal(size=(kinds, width)),
+        }
+        return {name: [column[pick] for pick in picks] for name, column in columns.items()}
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def _forget_registered_methods(monkeypatch):
+    all_methods()
+    monkeypatch.setattr(registry, "_methods", dict(registry._methods))

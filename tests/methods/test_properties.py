@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from abscon.methods import all_methods, vote
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+FAST = [method.name for method in all_methods() if not method.slow] + [
+    "inverse-distance:norm=l1,power=2,none=exclude",
+    "confidence:score=lowest,window=4,keep=0.5",
+    "confidence:temperature=0",
+    "borda:score=tail",
+    "kmeans:k=3,pca=2",
+    "knn:k=2,pca=3",
+    "recompute:none=vote+checked+knn:none=exclude+consensus:none=exclude+inverse-temperature",
+]
+SLOW = ["isolation-forest:trees=8", "isolation-forest:trees=8,pca=3", "svm", "svm:pca=2,kernel=rbf"]
+SPECS = FAST + SLOW
+
+
+def pick(question, indexes):
+    return {name: [column[index] for index in indexes] for name, column in question.items()}
+
+
+def assert_same(first, second):
+    assert first.ties.tolist() == second.ties.tolist()
+    for question in range(len(first.ties)):
+        assert first.winners(question) == second.winners(question)
+        assert dict(first.ranking(question)) == approx(dict(second.ranking(question)), abs=1e-5)
+
+
+@pytest.fixture
+def questions(random_question, spec):
+    rng = np.random.default_rng(0)
+    return [random_question(rng, n) for n in rng.integers(1, 13, 15 if spec in SLOW else 100)]
+
+
+@pytest.mark.parametrize("spec", [spec for spec in SPECS if spec not in ("beta", "window")])
+def test_the_order_of_samples_does_not_matter(pool_of, questions, spec):
+    rng = np.random.default_rng(1)
+    shuffled = [pick(one, rng.permutation(len(one["answers"]))) for one in questions]
+    assert_same(vote(pool_of(*questions), spec), vote(pool_of(*shuffled), spec))
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_a_subset_votes_as_if_the_rest_had_never_been_drawn(pool_of, questions, spec):
+    rng = np.random.default_rng(2)
+    masks = [rng.random(len(one["answers"])) < 0.6 for one in questions]
+    smaller = [pick(one, np.flatnonzero(mask)) for one, mask in zip(questions, masks, strict=True)]
+    among = np.flatnonzero(np.concatenate(masks))
+    assert_same(vote(pool_of(*questions), spec, among), vote(pool_of(*smaller), spec))
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_a_questions_weights_do_not_depend_on_other_questions(pool_of, questions, spec):
+    pool = pool_of(*questions)
+    whole = vote(pool, spec).weights
+    for question in range(10):
+        own = np.flatnonzero(pool.owners == question)
+        assert vote(pool, spec, own).weights == approx(whole[own], abs=1e-6)
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_degenerate_input_gives_equal_weights(pool_of, random_question, spec):
+    one = random_question(np.random.default_rng(0), 1) | {"answers": ["a"], "recomputed": ["a"]}
+    zeros = {
+        "temperatures": [0.0],
+        "embeddings": [np.zeros(24)],
+        "learned": [0.0],
+        "mean_logprobs": [-np.inf],
+        "token_logprobs": [[-np.inf, 0.0]],
+    }
+    counts = [1, 2, 3]
+    pool = pool_of(*(pick(base, [0] * n) for base in (one, one | zeros) for n in counts))
+    assert vote(pool, spec).weights == approx(np.repeat(1 / np.array(counts * 2), counts * 2))

@@ -1,0 +1,72 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.stats import binomtest, ttest_rel
+
+from abscon.stats import holm, paired_difference
+
+
+@pytest.mark.parametrize(("gains", "losses"), [(5, 0), (6, 0), (3, 3), (10, 25), (300, 100)])
+def test_whole_scores_give_the_sign_test_and_an_interval_that_agrees(gains, losses):
+    scores = [1] * gains + [0] * losses + [1] * 50
+    baseline = [0] * gains + [1] * losses + [1] * 50
+    found = paired_difference(scores, baseline)
+    assert found.delta == approx((gains - losses) / len(scores))
+    assert found.p_value == approx(binomtest(gains, gains + losses).pvalue, rel=1e-6, abs=0)
+    assert (found.low > 0 or found.high < 0) == (found.p_value < 0.05)
+
+
+def test_fractional_scores_match_flipping_every_sign():
+    differences = np.array([1, 1, 0.5, -0.5, 1 / 3, 2 / 3, -0.25, 1, 0.2])
+    sums = np.array(list(product([1, -1], repeat=9))) @ differences
+    expected = np.mean(abs(sums) >= differences.sum() - 1e-9)
+    assert paired_difference(differences.clip(0), (-differences).clip(0)).p_value == approx(
+        expected
+    )
+
+
+def test_many_distinct_differences_agree_with_the_t_test():
+    scores, baseline = np.random.default_rng(1).random((2, 3000))
+    expected = ttest_rel(scores**0.96, baseline).pvalue
+    assert paired_difference(scores**0.96, baseline).p_value == approx(expected, abs=0.02)
+
+
+def test_equal_scores_show_no_difference_and_claim_no_certainty():
+    found = paired_difference([0.1 + 0.2] * 20, [0.3] * 20)
+    assert (found.delta, found.p_value) == (0, 1)
+    assert -found.low == found.high == approx(1 - 0.025 ** (1 / 20), abs=0.01)
+
+
+def simulate(questions, values, ours, theirs):
+    """Two methods that agree on about half the questions, and else score independently."""
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        baseline = rng.choice(values, questions, p=theirs)
+        own = rng.choice(values, questions, p=ours)
+        yield paired_difference(np.where(rng.random(questions) < 0.5, own, baseline), baseline)
+
+
+@pytest.mark.parametrize("questions", [20, 200])
+@pytest.mark.parametrize("chances", [[0.3, 0.2, 0.5], [0.03, 0.02, 0.95]])
+def test_p_values_hold_their_level(questions, chances):
+    p_values = np.array([d.p_value for d in simulate(questions, [0, 0.5, 1], chances, chances)])
+    assert np.mean(p_values <= 0.05) <= 0.07
+    assert np.mean(p_values <= 0.2) <= 0.24
+
+
+@pytest.mark.parametrize("questions", [20, 200])
+@pytest.mark.parametrize("theirs", [[0.5, 0.2, 0.3], [0.05, 0, 0.95]])
+def test_intervals_cover_the_true_difference(questions, theirs):
+    values, ours = np.array([0, 0.5, 1]), [0.01, 0.01, 0.98]
+    truth = (values @ ours - values @ theirs) / 2
+    assert (
+        np.mean([d.low <= truth <= d.high for d in simulate(questions, values, ours, theirs)])
+        > 0.93
+    )
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03, 0.6, 0.7]) == approx([0.12, 0.05, 0.12, 1, 1])
+    assert holm([]) == []
