@@ -1,7 +1,6 @@
 """When a vote is settled enough to stop drawing samples, for live sampling and for replay."""
 
 from functools import cache
-from math import comb
 
 
 @cache
@@ -13,8 +12,11 @@ def beta_settled(top: int, second: int, confidence: float = 0.95) -> bool:
     """
     # For whole parameters, the beta tail is the chance of at most `second` heads in these tosses.
     tosses = top + second + 1
-    doubt: float = sum(comb(tosses, heads) for heads in range(second + 1)) / 2**tosses
-    return 1 - doubt >= confidence
+    ways = total = 1
+    for heads in range(1, second + 1):
+        ways = ways * (tosses - heads + 1) // heads
+        total += ways
+    return 1 - total / (1 << tosses) >= confidence
 
 
 def beta_wave(top: int, second: int, confidence: float = 0.95) -> int:
