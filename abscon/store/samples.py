@@ -27,6 +27,8 @@ class Sample:
     offsets: Sequence[int] | None = None
     """The character of `text` at which each token starts."""
     reasoning: str | None = None
+    mean_logprob: float | None = None
+    """Only for a sample that came without its `logprobs`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +91,16 @@ def add_samples(store: Store, run: Run, samples: Iterable[tuple[StoredQuestion, 
     return added
 
 
+def restore_token_values(store: Store, run: Run, key: int, sample: Sample) -> None:
+    """Give a stored sample the per-token values that it came without."""
+    with store.write() as db:
+        db.execute(
+            "UPDATE rationale SET token_logprobs = ?, token_offsets = ? WHERE sample_id = ?",
+            (_pack("f", sample.logprobs), _pack("i", sample.offsets), key),
+        )
+        mark_changed(store, run)
+
+
 def list_samples(store: Store, question_key: int) -> list[StoredSample]:
     """One question's samples, whole, in the order of their indices."""
     with store.read() as db:
@@ -115,7 +127,7 @@ def _rows(
     logprobs = _pack("f", sample.logprobs)
     # The mean is of the values as stored, so that an export and its import agree on it.
     rounded = _unpack("f", logprobs)
-    mean = math.fsum(rounded) / len(rounded) if rounded else None
+    mean = math.fsum(rounded) / len(rounded) if rounded else sample.mean_logprob
     tokens = len(rounded) if sample.tokens is None and rounded else sample.tokens
     short = (
         *(stored.key, sample.index, sample.temperature, sample.finish_reason, tokens, mean),
@@ -129,7 +141,10 @@ def _stored(row: tuple[Any, ...]) -> StoredSample:
     key, value, start, end, correct, mean, logprobs, offsets = row[:8]
     index, text, temperature, finish_reason, tokens, reasoning = row[8:]
     logprobs, offsets = _unpack("f", logprobs), _unpack("i", offsets)
-    sample = Sample(index, text, temperature, finish_reason, tokens, logprobs, offsets, reasoning)
+    given_mean = None if logprobs else mean
+    sample = Sample(
+        index, text, temperature, finish_reason, tokens, logprobs, offsets, reasoning, given_mean
+    )
     answer = None if value is None else Answer(value, start, end)
     return StoredSample(key, sample, answer, None if correct is None else bool(correct), mean)
 

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from abscon.cli.console import progress_bar, tell
+from abscon.cli.options import DEFAULT_DB, AnswerKind, Db, Featurizer
+from abscon.errors import AbsconError
+
+Column = Annotated[
+    str | None, typer.Option(metavar="KEY", help="Its key, if that is not a usual one.")
+]
+
+
+def command(
+    file: Annotated[
+        Path,
+        typer.Argument(help="abscon's JSON Lines, an lm-eval samples file, or an Inspect log."),
+    ],
+    run: Annotated[str, typer.Option(metavar="NAME", help="The run to make, or to add to.")],
+    kind: AnswerKind = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model, if the file does not name it.")
+    ] = None,
+    featurizer: Featurizer = "minilm",
+    question_column: Column = None,
+    answer_column: Column = None,
+    choices_column: Column = None,
+    id_column: Column = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Store samples that were made elsewhere, and embed them."""
+    from abscon.embedding import embed_run, featurizer_name
+    from abscon.exchange import import_file
+    from abscon.store.embeddings import Features, kept_features
+    from abscon.tasks import Columns
+
+    columns = Columns(question_column, answer_column, choices_column, id_column)
+    with progress_bar() as progress:
+        imported = import_file(
+            db, file, run, kind=kind, model=model, columns=columns, progress=progress
+        )
+    tally = imported.tally
+    tell(f"{run} ({imported.run.kind}): {tally.summary}.")
+    if tally.other_golds:
+        tell(f"Gold answers changed to the file's: {tally.other_golds:,}.")
+    if name := featurizer_name(featurizer):
+        wanted = dict.fromkeys([Features(name), *kept_features(imported.store, imported.run)])
+        try:
+            with progress_bar() as progress:
+                for features in wanted:
+                    embed_run(imported.store, imported.run, features, progress=progress)
+        except AbsconError as error:
+            raise AbsconError(
+                f"{error} The samples are stored; the same command goes on with their embedding."
+            ) from None

@@ -1,0 +1,38 @@
+"""What every reader makes of its file, whatever the format."""
+
+from dataclasses import dataclass, field
+
+from abscon.answers import Kind
+from abscon.store.samples import Sample
+from abscon.store.settings import RunSettings
+from abscon.tasks import Entry
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a file says of the run that its samples come from."""
+
+    settings: RunSettings
+    kind: Kind | None = None
+    prompt_prefix: str = ""
+    created_at: str | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """A question's standing in its run. Only an export has it, and there indices count too."""
+
+    position: int
+    wanted: int
+    retired: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """Some samples of one question."""
+
+    origin: Origin
+    entry: Entry
+    samples: list[Sample]
+    prompt_tail: str | None = None
+    placement: Placement | None = None

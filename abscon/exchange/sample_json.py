@@ -1,0 +1,79 @@
+"""A sample as JSON, both ways."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+from abscon.exchange.fields import Fields
+from abscon.store.samples import Sample, StoredSample
+
+MAX_TEMPERATURE = 100.0
+# Rounding in half precision can lift a certain token's log-probability just above 0.
+_HIGHEST_LOGPROB = 0.01
+
+
+def read_sample(raw: object, index: int, where: str, *, own_index: bool) -> Sample:
+    if isinstance(raw, str):
+        return Sample(index, raw)
+    fields = Fields(raw, where)
+    given_index = fields.count("index") if own_index else None
+    return Sample(
+        index if given_index is None else given_index,
+        fields.require("text", str),
+        fields.number("temperature", 0, MAX_TEMPERATURE),
+        (fields.get("finish_reason", str) or "").strip().lower() or None,
+        fields.count("tokens"),
+        _logprobs(fields),
+        _packed(fields, "offsets", "i", "a list of whole numbers"),
+        fields.get("reasoning", str),
+        fields.number("mean_logprob", -math.inf, _HIGHEST_LOGPROB),
+    )
+
+
+def write_sample(stored: StoredSample, *, token_values: bool) -> dict[str, Any]:
+    sample = stored.sample
+    logprobs = sample.logprobs if token_values else None
+    values = {
+        "index": sample.index,
+        "text": sample.text,
+        "temperature": sample.temperature,
+        "finish_reason": sample.finish_reason,
+        "reasoning": sample.reasoning,
+        "tokens": sample.tokens,
+        "mean_logprob": None if logprobs else stored.mean_logprob,
+        "logprobs": None if logprobs is None else shortest_decimals(logprobs),
+        "offsets": sample.offsets if token_values else None,
+    }
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def shortest_decimals(values: Sequence[float]) -> list[float]:
+    """For each float32, the number with the fewest digits that reads back as it."""
+    import numpy as np
+
+    exact = np.asarray(values, dtype=np.float32)
+    short = np.array([float(str(value)) for value in exact])
+    # JSON is read as float64 first, and rounding twice misses a few float32 values.
+    return list(np.where(short.astype(np.float32) == exact, short, exact).tolist())
+
+
+def _logprobs(fields: Fields) -> Sequence[float] | None:
+    expected = "a list of log-probabilities, none above 0"
+    logprobs = _packed(fields, "logprobs", "f", expected)
+    if logprobs and (max(fields.values["logprobs"]) > _HIGHEST_LOGPROB or _has_nan(logprobs)):
+        raise fields.fault("logprobs", expected)
+    return logprobs
+
+
+def _has_nan(values: Sequence[float]) -> bool:
+    return math.isnan(sum(values))
+
+
+def _packed(fields: Fields, key: str, code: str, expected: str) -> "array[Any] | None":
+    """An array checks its items in C, and holds each in four bytes."""
+    values = fields.get(key, list)
+    try:
+        return None if values is None else array(code, values)
+    except (TypeError, OverflowError):
+        raise fields.fault(key, expected) from None
