@@ -1,0 +1,99 @@
+"""The back end that samples from one or more servers."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from abscon.answers import Kind
+from abscon.errors import AbsconError
+from abscon.sampling.backend import Feed
+from abscon.sampling.servers.address import parse_address
+from abscon.sampling.servers.connection import Connection
+from abscon.sampling.servers.dispatch import Dispatcher
+from abscon.sampling.servers.options import SERVER_KINDS, ServerOptions
+from abscon.sampling.servers.pinning import fit_settings, refuse_local_settings
+from abscon.sampling.servers.pool import Pool
+from abscon.sampling.servers.probe import Abilities, probe
+from abscon.sampling.servers.secrets import secrets_of
+from abscon.sampling.servers.server import Server
+from abscon.sampling.servers.variety import check_variety
+from abscon.store.runs import Run
+from abscon.store.settings import RunSettings
+from abscon.tasks import Question, split_prompt
+
+
+class ServerBackend:
+    def __init__(self, base_urls: Sequence[str], options: ServerOptions | None = None) -> None:
+        if not base_urls:
+            raise AbsconError("Name a server with --base-url.")
+        self._options = options or ServerOptions()
+        self._addresses = list(dict.fromkeys(parse_address(u, self._options) for u in base_urls))
+        self._secrets = secrets_of(base_urls, self._options)
+        self._probed: dict[tuple[str, bool | None], Abilities] = {}
+
+    def pin(self, asked: RunSettings, kind: Kind, earlier: RunSettings | None) -> RunSettings:
+        refuse_local_settings(asked)
+        assert asked.model is not None
+        chat = asked.extra.get("chat")
+        abilities = self._inherit(earlier, chat) or self._probe(asked.model, chat)
+        return fit_settings(asked, kind, abilities)
+
+    def render(self, settings: RunSettings, questions: Sequence[Question]) -> tuple[str, list[str]]:
+        """Only the server can count tokens, so it is the one to refuse a prompt as too long."""
+        assert settings.prompt is not None
+        parts = (split_prompt(settings.prompt, question) for question in questions)
+        shared = split_prompt(settings.prompt, questions[0])[0] if questions else ""
+        return shared, [rest for _, rest in parts]
+
+    def sample(self, run: Run, feed: Feed) -> None:
+        settings = run.settings
+        varied: set[Server] = set()
+
+        async def vet(server: Server) -> None:
+            kind = (await server.identify(settings.model or "")).kind
+            if kind != settings.backend:
+                raise AbsconError(
+                    f"{server} is a {kind} server, but the run {run.name!r} is sampled from "
+                    f"{settings.backend}. Give each kind a run of its own, with --server {kind}."
+                )
+            if server not in varied:
+                await check_variety(server, settings)
+                varied.add(server)
+
+        with self._connected(vet) as (pool, portal):
+            Dispatcher(run, feed, pool, portal).drain()
+
+    def close(self) -> None:
+        """Connections last only as long as the call that needs them."""
+        self._probed.clear()
+
+    def _inherit(self, earlier: RunSettings | None, chat: bool | None) -> Abilities | None:
+        kinds = (self._options.kind,) if self._options.kind else SERVER_KINDS
+        if earlier is None or earlier.backend not in kinds:
+            return None
+        abilities = Abilities.of_run(earlier)
+        wanted = abilities.default_chat if chat is None else chat
+        return abilities if abilities.chat == wanted else None
+
+    def _probe(self, model: str, chat: bool | None) -> Abilities:
+        if (model, chat) not in self._probed:
+            with self._connected(lambda server: server.identify(model)) as (pool, portal):
+                found = portal.call(pool.run, lambda server: probe(server, model, chat))
+            self._probed[model, chat] = found
+        return self._probed[model, chat]
+
+    @contextmanager
+    def _connected(
+        self, vet: Callable[[Server], Awaitable[object]]
+    ) -> Iterator[tuple[Pool, BlockingPortal]]:
+        """Leaving by an exception cancels every request, so that the servers stop too."""
+        options = self._options
+        connections = [Connection(at, options.timeout, self._secrets) for at in self._addresses]
+        servers = [Server(connection, options) for connection in connections]
+        with start_blocking_portal() as portal:
+            try:
+                yield Pool(servers, vet, options.retry_for), portal
+            finally:
+                for connection in connections:
+                    portal.call(connection.close)

@@ -1,0 +1,113 @@
+"""Read the choices out of a server's reply, whatever its shape."""
+
+import codecs
+import re
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+_BROKEN_OFF = ("abort", "error", "unload")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPED_BYTES = re.compile(r"bytes:((?:\\x[0-9a-f]{2}|[ -~])+)")
+
+
+class Token(NamedTuple):
+    text: str
+    """Empty for a token that ends inside a character."""
+    logprob: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    text: str
+    finish_reason: str | None
+    reasoning: str | None
+    tokens: list[Token]
+    """Every token that the server gave a log-probability for, inside the text or not."""
+    generated: int | None = None
+    """The server's count of tokens, thinking included."""
+    thinks: bool = False
+
+
+def read_choices(reply: dict[str, Any]) -> list[Choice | None]:
+    """In order, with None for one that the server broke off. ValueError if it is nonsense."""
+    try:
+        if "done" in reply:
+            return [_ollama_choice(reply)]
+        entries = sorted(reply["choices"], key=lambda entry: entry.get("index") or 0)
+        choices = [_choice(entry) for entry in entries]
+        usage = reply.get("usage") or {}
+        if len(choices) == 1 and (only := choices[0]):
+            hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+            generated = _count(usage.get("completion_tokens"))
+            return [replace(only, generated=generated, thinks=only.thinks or bool(hidden))]
+    except (KeyError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError from error
+    return choices
+
+
+def _choice(entry: dict[str, Any]) -> Choice | None:
+    finish_reason = _text(entry.get("finish_reason")) or None
+    if finish_reason in _BROKEN_OFF:
+        return None
+    if "message" in entry:
+        message = entry["message"]
+        # A model that spends its tokens on thinking, or is filtered, leaves the content null.
+        if message.get("content") is None and finish_reason is None:
+            return None
+        text = _text(message.get("content")) or _text(message.get("refusal"))
+        reasoning = _text(message.get("reasoning_content") or message.get("reasoning"))
+    elif entry["text"] is None:
+        return None
+    else:
+        text, reasoning = _text(entry["text"]), ""
+    tokens = _tokens(entry.get("logprobs"))
+    return Choice(text, finish_reason, reasoning or None, tokens, thinks=bool(reasoning))
+
+
+def _ollama_choice(reply: dict[str, Any]) -> Choice | None:
+    finish_reason = _text(reply.get("done_reason")) or None
+    if not reply["done"] or finish_reason in _BROKEN_OFF:
+        return None
+    message = reply.get("message", reply)
+    text = _text(message["content"] if "message" in reply else reply["response"])
+    reasoning = _text(message.get("thinking")) or None
+    tokens = _tokens({"content": reply.get("logprobs")})
+    generated = _count(reply.get("eval_count"))
+    return Choice(text, finish_reason, reasoning, tokens, generated, thinks=bool(reasoning))
+
+
+def _tokens(logprobs: Any) -> list[Token]:
+    """Either parallel lists or a list of objects, from either endpoint."""
+    if not logprobs:
+        return []
+    if logprobs.get("tokens"):
+        pieces = [_token_bytes(token) for token in logprobs["tokens"]]
+        values = logprobs["token_logprobs"]
+    else:
+        entries = logprobs.get("content") or []
+        pieces = [_token_bytes(entry["token"], entry.get("bytes")) for entry in entries]
+        values = [entry["logprob"] for entry in entries]
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    return [
+        Token(decoder.decode(piece), float("-inf") if value is None else float(value))
+        for piece, value in zip(pieces, values, strict=True)
+    ]
+
+
+def _token_bytes(token: str, listed: list[int] | None = None) -> bytes:
+    if listed:
+        return bytes(list(listed))
+    if escaped := _ESCAPED_BYTES.fullmatch(token):
+        return re.sub(
+            rb"\\x([0-9a-f]{2})", lambda byte: bytes([int(byte[1], 16)]), escaped[1].encode()
+        )
+    return _text(token).encode()
+
+
+def _text(value: Any) -> str:
+    """JSON can spell half a character, which no store takes. TypeError if it is no text."""
+    return "" if value is None else _SURROGATE.sub("\ufffd", value)
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) and 0 < value < 2**31 else None
