@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from abscon.arithmetic.context import is_algebra, stands_alone
-from abscon.arithmetic.expression import Expression, Number, Operand, divide, evaluate
+from abscon.arithmetic.expression import INEXACT, Expression, Number, Operand, divide, evaluate
 from abscon.arithmetic.parser import STARTS, Parser
 from abscon.arithmetic.tokens import Token, tokenize
+
+MAX_DENOMINATOR = 16
 
 _SENTENCE_END = re.compile(r"[.?]\s++(?![-+*/=×] ?[0-9$])")
 _CALCULATES = re.compile(
@@ -136,10 +138,11 @@ def _is_remainder(quotient: _Side, gap: list[Token]) -> bool:
 def _steps(chain: list[_Side]) -> Iterator[tuple[Calculation, bool]]:
     """Break a chain into calculations, each from an expression to the number it comes to."""
     source: _Side | None = None
+    head = chain[0]  # the first expression since the last result
     for side in chain:
         result = _as_number(side.expression)
         if source is None:
-            source = None if result else side
+            source, head = None if result else side, side
             continue
         if result is None:
             relation = _relate(source.expression, side, is_last=side is chain[-1])
@@ -153,6 +156,7 @@ def _steps(chain: list[_Side]) -> Iterator[tuple[Calculation, bool]]:
                 calculation.is_fraction = True
                 yield calculation, sure
             source = side
+            head = head if relation == "unrelated" else side
         elif side.remainder and _flat(source.expression) in _FRACTION_SHAPES:
             division = source.expression
             for shape, part in ("#q#", result), ("#m#", side.remainder):
@@ -160,6 +164,8 @@ def _steps(chain: list[_Side]) -> Iterator[tuple[Calculation, bool]]:
                 yield Calculation(whole, part), source.sure
             source = None
         else:
+            if head is not source and _value(head.expression) == result.value:
+                source = head  # what went wrong in between did not reach the result
             yield _calculation(source, side, result)
             source = None
 
@@ -171,7 +177,8 @@ def _calculation(source: _Side, side: _Side, result: Operand) -> tuple[Calculati
         sure = sure and _is_asserted(expression, result)
     elif "f" in expression.shape and _flat(expression) == "#f#":
         top, bottom = expression.operands
-        sure = sure and not (bottom.words and top.value < bottom.value)  # 1/4 inch = 10 miles
+        is_measure = bottom.words and 1 <= top.value < bottom.value <= MAX_DENOMINATOR
+        sure = sure and not (is_measure and not bottom.places)  # 1/4 inch = 10 miles
     return Calculation(expression, result, side.approximate), sure
 
 
@@ -179,6 +186,8 @@ def _is_asserted(expression: Expression, result: Operand) -> bool:
     """Not so in "1/3 is 5", "pages 10-20 are 11", or "5 + 3 is 2 more than 6"."""
     first, last = expression.operands[0], expression.operands[-1]
     if last.start - first.end == 1 or expression.shape == "(#)f(#)":
+        return False
+    if last.words[:2] == ("of", "the"):
         return False
     changes_subject = first.words and last.words and result.words[:1] != first.words[:1]
     return not changes_subject and _COMPARISONS.isdisjoint(result.words)
@@ -225,13 +234,13 @@ def _relate(earlier: Expression, side: _Side, is_last: bool) -> str:
         return "unrelated"
     if value == first:
         return "continues"
-    if is_fraction and "f" in later.shape:
+    if is_fraction and ("f" in later.shape or "/" in earlier.shape):
         return "fraction"
     if is_last:
         return "unrelated"  # an equation between two expressions, not a calculation
     kept = {x.value for x in earlier.operands} & {x.value for x in later.operands}
     before, after = len(earlier.operands), len(later.operands)
     if after < before and (kept or 2 * after <= before):
-        is_rounded = any(x.places and x.value not in kept for x in later.operands)
+        is_rounded = any(x.places for x in later.operands) and INEXACT.search(earlier.shape)
         return "unrelated" if is_rounded else "restates"
     return "unrelated" if kept or not later.shape.startswith("#") else "continues"

@@ -15,7 +15,7 @@ from abscon.arithmetic.replay import Replay, Result
 
 
 MAX_PLACES = 4
-_NOT_PLAIN = re.compile(r"[√π^<>]|sqrt|\bpi\b|\b[xyn]\b|[0-9][xyn]\b")
+_NOT_PLAIN = re.compile(r"[√π^<>+*=]|sqrt|\bpi\b|(?<![a-z])[xyn]\b|[A-Za-z] ?/ ?[0-9]")
 
 
 class Conclusion(NamedTuple):
@@ -32,7 +32,7 @@ def conclude_number(replay: Replay, answer: Number) -> Conclusion:
         last = replay.results[-1]
         carried = _restated(answer, last)
         if carried is not None:
-            return Conclusion(answer, carried if last.carried != last.written else answer, last)
+            return Conclusion(answer, carried if last.changed else answer, last)
     return Conclusion(answer, answer)
 
 
@@ -64,7 +64,7 @@ def conclude_choice(
     written = options.get(letter)
     conclusion = Conclusion() if written is None else conclude_number(replay, written)
     source = conclusion.source or (replay.results[-1] if replay.results else None)
-    if source is None or source.carried == source.written:
+    if source is None or not source.changed:
         return letter, conclusion
     carried = conclusion.carried if conclusion.source else source.carried
     matches = [option for option, value in options.items() if _equals(value, carried)]

@@ -6,10 +6,11 @@ from abscon.arithmetic.units import UNITS
 
 # Words that apply to the expression after them, as in "twice 3 + 4" or "the root of 9 + 16".
 _FUNCTIONS = frozenset(
-    """twice thrice double triple than times off third thirds quarter quarters fourth fifth
+    """twice thrice double triple than times third thirds quarter quarters fourth fifth
     average mean median root square cube log ln exp sin cos tan lcm gcd hcf digit digits
     remainder factorial negative""".split()
 ) | set(SCALES)
+_BEFORE = {"of": _FUNCTIONS, "and": SCALES, "off": ("%", "percent")}
 # Words that make one quantity of two numbers, as in "3 boxes of 4" or "$5 for 2 hours".
 _PREPOSITIONS = frozenset("of at per for every each by in with x".split())
 _POWERS = frozenset(("squared", "cubed", "factorial", "power", "choose"))
@@ -17,13 +18,16 @@ _POWERS = frozenset(("squared", "cubed", "factorial", "power", "choose"))
 
 def stands_alone(tokens: list[Token], first: int, stop: int) -> bool:
     """Whether tokens[first:stop] is all of an expression, to judge by its neighbours."""
-    if tokens[stop].role in ("opaque", "number"):
+    if tokens[stop].role == "opaque" or tokens[stop].role == tokens[stop - 1].role == "number":
+        return False
+    if _is_smaller_part(tokens, stop + (tokens[stop].text == "and")):
         return False
     before = tokens[first - 1]
     touches = before.end == tokens[first].start
     if before.role == "word":
         is_factor = len(before.text) == 1 and tokens[first].role == "open"
-        return not (touches or is_factor or _is_governed(tokens, first))
+        is_part = _is_smaller_part(tokens, first)
+        return not (touches or is_factor or is_part or _is_governed(tokens, first))
     if before.role == "operator":
         return _is_bullet(tokens, first - 1)
     if before.role == "close":
@@ -32,13 +36,24 @@ def stands_alone(tokens: list[Token], first: int, stop: int) -> bool:
     return before.role not in ("opaque", "number", "percent", "root")
 
 
+def _is_smaller_part(tokens: list[Token], index: int) -> bool:
+    """Whether tokens[index] is the 30 of "1 hour 30 minutes" or "1 hour and 30 minutes"."""
+    if tokens[index].role != "number":
+        return False
+    larger = UNITS.get(tokens[index - 1 - (tokens[index - 1].text == "and")].text)
+    smaller = UNITS.get(tokens[index + 1].text)
+    if not (larger and smaller and larger.kind == smaller.kind):
+        return False
+    return larger.size / smaller.size in larger.factors
+
+
 def _is_bullet(tokens: list[Token], index: int) -> bool:
     return tokens[index].text in "-*" and (index == 0 or tokens[index - 1].role == "newline")
 
 
 def _is_governed(tokens: list[Token], first: int) -> bool:
     word = tokens[first - 1].text
-    if word in _FUNCTIONS or (word in ("of", "and") and tokens[first - 2].text in _FUNCTIONS):
+    if word in _FUNCTIONS or tokens[first - 2].text in _BEFORE.get(word, ()):
         return True
     for index in range(first - 2, max(first - 5, -1), -1):
         role = tokens[index].role
@@ -60,7 +75,7 @@ def is_algebra(operands: list[Operand], result: Operand) -> bool:
         word = operand.words[0]
         if not _POWERS.isdisjoint(operand.words):
             return True
-        if len(word) == 1 and len(operand.words) == 1:
+        if word == "x" or (len(word) == 1 and len(operand.words) == 1):
             if word not in UNITS or result.words[:1] != (word,):
                 return True
         elif operand.attached and word not in UNITS:

@@ -6,6 +6,7 @@ lets the replay evaluate the same shape on corrected operands.
 
 import math
 import operator
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,6 +17,9 @@ Number = int | Fraction
 
 MAX_BITS = 512
 ROOT_DIGITS = 12
+
+INEXACT = re.compile("[/f√^]")
+"""Matches a shape whose value may have to be rounded."""
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from abscon.arithmetic.expression import Number, Operand, divide
 from abscon.arithmetic.parser import Parser
 from abscon.arithmetic.tokens import tokenize
 from abscon.arithmetic.units import UNITS
+from abscon.arithmetic.wording import Wording, read_wording
 
 _IMPLIED = {"twice": 2, "double": 2, "doubled": 2, "half": 2, "both": 2, "thrice": 3, "triple": 3}
 _IMPLIED |= {"third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "%": 100, "percent": 100}
@@ -20,6 +21,7 @@ class Givens:
     """For each value, its indices in `numbers`."""
     implied: frozenset[Number]
     """Numbers that go without saying: 2 for "twice", 60 for "hour", 0.2 for "20%"."""
+    wording: Wording
 
 
 @lru_cache(maxsize=256)
@@ -45,4 +47,4 @@ def read_givens(question: str) -> Givens:
     places: dict[Number, list[int]] = {}
     for index, number in enumerate(numbers):
         places.setdefault(number.value, []).append(index)
-    return Givens(numbers, places, frozenset(implied))
+    return Givens(numbers, places, frozenset(implied), read_wording(question, numbers))

@@ -11,7 +11,6 @@ STARTS = frozenset(("number", "currency", "open", "frac", "root"))
 _CONJUNCTIONS = frozenset(
     "so and but or then because since thus therefore hence if while which when".split()
 )
-_REMAINDER_WORDS = frozenset(("r", "remainder", "rem"))
 _ARTICLES = frozenset(("the", "that", "this", "his", "her", "its", "their"))
 
 # "subtract 3 from 5": the word before the expression says which words join its operands.
@@ -120,9 +119,8 @@ class Parser:
             operand.percent = True
             operand.end = tokens[self.at].end
             self.at += 1
-        operand.attached = (
-            tokens[self.at].start == operand.end and tokens[self.at].end - operand.end < 4
-        )
+        role, text, start, _ = tokens[self.at]
+        operand.attached = start == operand.end and role == "word" and len(text) <= 3
         operand.words = self._words(joiners)
         return operand
 
@@ -186,15 +184,19 @@ class Parser:
         if text != "times" and text != "x":
             return False
         following = self.tokens[self.at + 1]
-        if following.text == "(" and following.start == self.tokens[self.at].end:
-            return False
-        return following.role in STARTS or (text == "times" and following.text in _ARTICLES)
+        if text == "times":
+            return following.role in STARTS or following.text in _ARTICLES
+        if following.start == self.tokens[self.at].end:
+            return following.role == "number"
+        return following.role in STARTS
 
     def _operator(self, shape: str, last: Operand, joiners: dict[str, str]) -> str | None:
         """Read what joins the next operand to this one. None where the expression ends."""
         tokens = self.tokens
         role, text, start, end = tokens[self.at]
         if role == "operator":
+            if text == "-" and last.words and _is_prose(tokens[self.at + 1]):
+                return None  # a dash
             is_bar = text == "/" and start == last.end and tokens[self.at + 1].start == end
             symbol = "f" if is_bar else text
         elif text in joiners and tokens[self.at + 1].role in STARTS:
@@ -213,5 +215,14 @@ class Parser:
         return symbol
 
     def _opens_remark(self) -> bool:
-        following = self.tokens[self.at + 1]
-        return following.role in ("word", "is") and len(following.text) > 1
+        """Whether the bracket at the cursor is that of "8 (since ...)" or "8 (5 + 3 = 8)"."""
+        for token in self.tokens[self.at + 1 : self.at + 12]:
+            if token.role == "close":
+                break
+            if token.role == "equals" or _is_prose(token):
+                return True
+        return False
+
+
+def _is_prose(token: Token) -> bool:
+    return token.role in ("word", "is") and len(token.text) > 1

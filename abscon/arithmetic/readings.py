@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from abscon.answers.number import same_number
 from abscon.arithmetic.calculations import Calculation
-from abscon.arithmetic.expression import Number, Operand, divide, evaluate, simplest
+from abscon.arithmetic.expression import INEXACT, Number, Operand, divide, evaluate, simplest
 from abscon.arithmetic.units import unit_of
 
 Rounding = Callable[[Number], Number]
@@ -21,7 +21,6 @@ HEDGE_TOLERANCE = Fraction(1, 20)
 MAX_BRACKETED = 12
 _DIVISION = re.compile("[/f]")
 _PERCENT = Fraction(1, 100)
-_INEXACT = re.compile("[/f√^]")
 
 
 class Reading(NamedTuple):
@@ -84,9 +83,10 @@ def agrees(calculation: Calculation, right: Number) -> bool:
         return False
     last_place = result.scale * Fraction(10) ** -result.places
     shape = calculation.expression.shape
-    if calculation.approximate or _INEXACT.search(shape):
+    if calculation.approximate or INEXACT.search(shape):
         return error < last_place  # 17 / 5 is 3 full boxes, or 4 boxes in all
-    return 2 * error <= last_place and ("*" in shape or result.places > 1 or result.scale > 1)
+    keeps_two_digits = abs(result.value) >= 10 * last_place
+    return 2 * error <= last_place and (keeps_two_digits or "*" in shape or result.scale > 1)
 
 
 def round_like(written: Number, right: Number, places: int, value: Number) -> Number:
@@ -117,7 +117,8 @@ def _readings(calculation: Calculation) -> Iterator[Reading]:
 
     units = [unit_of(operand) for operand in operands]
     target = unit_of(result)
-    if target and any(unit and unit != target for unit in units):
+    others = {unit.kind for unit in units if unit and unit != target}
+    if target and others and ("rate" in others or others == {target.kind}):
         sizes = [unit.size if unit else 1 for unit in units]
         factors = tuple(a * b for a, b in zip(sizes, shares or [1] * len(sizes), strict=True))
         yield Reading(shape, factors, 1 / target.size)
@@ -135,7 +136,9 @@ def _excuses(calculation: Calculation, literal: Verdict) -> Iterator[Reading]:
     operands, result = calculation.expression.operands, calculation.result
     shape, shares = literal.reading.shape, literal.reading.factors
 
-    if 2 < len(operands) <= MAX_BRACKETED and "(" not in shape:  # brackets left out: 4 + 2 * 3 = 18
+    if (
+        2 < len(operands) <= MAX_BRACKETED and "(" not in shape and "^" not in shape
+    ):  # brackets left out: 4 + 2 * 3 = 18
         yield Reading("(" * len(operands) + shape.replace("#", "#)"), shares)
         for division in _DIVISION.finditer(shape):  # 50 / 12 + 13 = 2
             yield Reading(f"({shape[: division.start()]})/({shape[division.end() :]})", shares)

@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from abscon.arithmetic.calculations import Calculation
-from abscon.arithmetic.expression import Number, Operand, divide
+from abscon.arithmetic.expression import Expression, Number, Operand, divide
 from abscon.arithmetic.givens import Givens
-from abscon.arithmetic.readings import Verdict, judge, round_like
+from abscon.arithmetic.readings import Verdict, agrees, judge, round_like
 
 MAX_CANDIDATES = 8
 CONTEXT_CHARACTERS = 120
+_FRACTION = re.compile(r"(?<![f^√])(?:#f#|\(#\)f\(#\))(?![f^])")
 _WORD = re.compile(r"[^\W\d_]+")
 _CLAUSE_END = re.compile(r"[.?!]\s|\n")
 
@@ -21,13 +22,20 @@ class Result:
     calculation: Calculation
     verdict: Verdict
     carried: Number
-    origins: list["Result | int | None"]
-    """Where each operand came from: an earlier result, a given number's index, or nowhere."""
+    origins: list["Origin"]
     used: bool = False
 
     @property
     def written(self) -> Number:
         return self.calculation.result.value
+
+    @property
+    def changed(self) -> bool:
+        return self.carried != self.calculation.result.value
+
+
+Origin = Result | int | None
+"""Where an operand came from: an earlier result, a given number (its index), or nowhere."""
 
 
 @dataclass(slots=True)
@@ -37,16 +45,21 @@ class Replay:
     results: list[Result] = field(default_factory=list)
     used_givens: set[int] = field(default_factory=set)
     changed: bool = False
+    _fractions: set[Number] = field(default_factory=set)
     _by_value: dict[Number, list[Result]] = field(default_factory=dict)
 
     def add(self, calculation: Calculation, sure: bool) -> None:
         """Replay the next calculation. One that may be a fragment counts only if it is sound."""
+        if self._fractions:
+            self._join_fractions(calculation.expression)
         verdict = judge(calculation)
         if verdict is None or (verdict.slip and not sure):
             return
         origins = [
             self._origin(operand, calculation) for operand in calculation.expression.operands
         ]
+        if verdict.slip:
+            verdict = self._unrounded(calculation, verdict, origins)
         written = calculation.result.value
         carried = verdict.right if verdict.slip else written
         if self.changed:
@@ -55,22 +68,54 @@ class Replay:
         result = Result(calculation, verdict, carried, origins)
         self.results.append(result)
         self._by_value.setdefault(written, []).append(result)
+        if calculation.is_fraction:
+            self._fractions.add(written)
 
     def result_of(self, value: Number) -> Result | None:
         """The last step that came to this value as written."""
         results = self._by_value.get(value)
         return results[-1] if results else None
 
+    def _join_fractions(self, expression: Expression) -> None:
+        """Make one operand of each `5/6` that an earlier step came to."""
+        for bar in reversed(list(_FRACTION.finditer(expression.shape))):
+            shape, index = expression.shape, expression.shape.count("#", 0, bar.start())
+            top, bottom = expression.operands[index : index + 2]
+            value = divide(top.value, bottom.value) if bottom.value else None
+            if value is not None and value in self._fractions:
+                expression.shape = f"{shape[: bar.start()]}#{shape[bar.end() :]}"
+                joined = Operand(value, top.start, bottom.end, words=bottom.words)
+                expression.operands[index : index + 2] = [joined]
+
+    def _unrounded(
+        self, calculation: Calculation, verdict: Verdict, origins: list[Origin]
+    ) -> Verdict:
+        """Clear a step that shows rounded operands but used their full values: 0.33 * 300 = 100."""
+        operands = calculation.expression.operands
+        values = [operand.value for operand in operands]
+        for index, origin in enumerate(origins):
+            if operands[index].places and origin is not None:
+                if isinstance(origin, int):
+                    values[index] = self.givens.numbers[origin].value
+                else:
+                    values[index] = origin.written if origin.verdict.slip else origin.verdict.right
+        if all(value == operand.value for value, operand in zip(values, operands, strict=True)):
+            return verdict
+        right = verdict.reading.value(values)
+        if right is None or not agrees(calculation, right):
+            return verdict
+        return Verdict(verdict.reading, right, False)
+
     def _carry(
         self,
         calculation: Calculation,
         verdict: Verdict,
-        origins: list[Result | int | None],
+        origins: list[Origin],
         unchanged: Number,
     ) -> Number:
         written = [operand.value for operand in calculation.expression.operands]
         values = [
-            origin.carried if isinstance(origin, Result) else value
+            origin.carried if isinstance(origin, Result) and origin.changed else value
             for origin, value in zip(origins, written, strict=True)
         ]
         value = None if values == written else verdict.reading.value(values)
@@ -81,10 +126,12 @@ class Replay:
             return value
         return round_like(result.value, verdict.right, result.places, value)
 
-    def _origin(self, operand: Operand, calculation: Calculation) -> Result | int | None:
+    def _origin(self, operand: Operand, calculation: Calculation) -> Origin:
         results = self._by_value.get(operand.value, [])[-MAX_CANDIDATES:]
         places = self.givens.places.get(operand.value, [])[:MAX_CANDIDATES]
         candidates: list[Result | int] = [*places, *results]
+        if not candidates and operand.places:
+            candidates = self._rounded_from(operand)
         if not candidates:
             return None
         origin = candidates[0]
@@ -95,6 +142,19 @@ class Replay:
         else:
             self.used_givens.add(origin)
         return origin
+
+    def _rounded_from(self, operand: Operand) -> list[Result | int]:
+        """The sources that the operand may be with its last digits left off."""
+        numbers: list[tuple[Result | int, Operand]] = [
+            *enumerate(self.givens.numbers[:MAX_CANDIDATES]),
+            *((result, result.calculation.result) for result in self.results[-MAX_CANDIDATES:]),
+        ]
+        return [
+            source
+            for source, number in numbers
+            if number.places > operand.places > 0
+            and abs(number.value - operand.value) * 10**operand.places < 1
+        ]
 
     def _fit(self, source: Result | int, operand: Operand, user: Calculation) -> tuple[int, ...]:
         """Rank the sources that share an operand's value, by these in turn.

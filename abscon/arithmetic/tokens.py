@@ -44,6 +44,7 @@ _OPERATORS = {
     "-": r"-|−|–|minus|take away",
     "*": r"*|×|·|⋅|∗|\*|\times|\cdot|\ast|multiplied by",
     "/": r"/|÷|∕|\div|divided by",
+    "q": r"//",
     "^": r"^|**",
     "m": r"mod|modulo|\bmod|\mod|\pmod",
 }
@@ -67,7 +68,8 @@ _KNOWN |= {
     text: ("operator", symbol) for symbol, texts in _OPERATORS.items() for text in texts.split("|")
 }
 
-NUMERAL = r"(?:[0-9]+(?:(?:,|\{,\}|,\\!)[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?|\.[0-9]+)"
+_THOUSANDS = r"(?:(?:,|\{,\}|,\\!|\\,|[ \xa0\u2009\u202f])[0-9]{3}(?![0-9]))"
+NUMERAL = rf"(?:(?:[1-9][0-9]{{0,2}}+{_THOUSANDS}++|[0-9]++)(?:\.[0-9]++)?|\.[0-9]++)"
 _TOKEN = re.compile(
     rf"""
     (?: [ \t\r&\xa0] | \\[,;:!() ] | \\(?:left|right|displaystyle)\b
@@ -79,7 +81,7 @@ _TOKEN = re.compile(
       | [^\W\d_]+ (?:['’-][^\W\d_]{{2,}}|['’][st])* (?:\.(?=[ ][-+*/=×]))?
       | \\(?:text|mathrm)\{{[^{{}}0-9=+*]{{0,80}}\}}
       | \\(?:[dt]?frac|boxed|mathbf|textbf|mathrm|text)\{{
-      | \\[a-zA-Z]+ | \\. | << | >> | [=~<>!]= | [-=]> | \*\* | \$\$ | [\s\S] | \Z
+      | \\[a-zA-Z]+ | \\. | << | >> | // | [=~<>!]= | [-=]> | \*\* | \$\$ | [\s\S] | \Z
     )""",
     re.VERBOSE,
 )
