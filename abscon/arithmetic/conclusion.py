@@ -9,10 +9,8 @@ from typing import NamedTuple
 from abscon.answers.number import same_number
 from abscon.answers.numerals import find_numerals
 from abscon.arithmetic.expression import Number, divide, simplest
-
 from abscon.arithmetic.readings import round_like
 from abscon.arithmetic.replay import Replay, Result
-
 
 MAX_PLACES = 4
 _NOT_PLAIN = re.compile(r"[√π^<>+*=]|sqrt|\bpi\b|(?<![a-z])[xyn]\b|[A-Za-z] ?/ ?[0-9]")

@@ -1,27 +1,29 @@
 """Read one expression out of the prose around it, in one pass and without backtracking."""
 
 from abscon.arithmetic.expression import Expression, Operand, divide, simplest
-from abscon.arithmetic.tokens import SCALES, Token, numeral
+from abscon.arithmetic.tokens import SCALES, Token, numeral, vocabulary
 
 MAX_DEPTH = 32
 MAX_OPERANDS = 200
 MAX_UNIT_WORDS = 6
 
 STARTS = frozenset(("number", "currency", "open", "frac", "root"))
-_CONJUNCTIONS = frozenset(
-    "so and but or then because since thus therefore hence if while which when".split()
+_CONJUNCTIONS = vocabulary(
+    "so and but or then because since thus therefore hence if while which when"
 )
 _ARTICLES = frozenset(("the", "that", "this", "his", "her", "its", "their"))
 
 # "subtract 3 from 5": the word before the expression says which words join its operands.
-_SUM = {"and": "+", "to": "+", ",": "+"}
-_PRODUCT = {"and": "*", "by": "*", "with": "*"}
 _PHRASES = {
-    **dict.fromkeys(("sum of", "add", "adding"), _SUM),
-    **dict.fromkeys(("product of", "multiply", "multiplying"), _PRODUCT),
-    **dict.fromkeys(("subtract", "subtracting"), {"from": "r"}),
-    **dict.fromkeys(("divide", "dividing"), {"by": "/"}),
-    **dict.fromkeys(("difference between", "difference of"), {"and": "d"}),
+    opening: joiners
+    for openings, joiners in {
+        ("sum of", "add", "adding"): {"and": "+", "to": "+", ",": "+"},
+        ("product of", "multiply", "multiplying"): {"and": "*", "by": "*", "with": "*"},
+        ("subtract", "subtracting"): {"from": "r"},
+        ("divide", "dividing"): {"by": "/"},
+        ("difference between", "difference of"): {"and": "d"},
+    }.items()
+    for opening in openings
 }
 _NO_PHRASE: dict[str, str] = {}
 

@@ -5,8 +5,6 @@ from collections import Counter
 from typing import NamedTuple
 
 from abscon.arithmetic.conclusion import Conclusion
-from abscon.arithmetic.expression import Number
-from abscon.arithmetic.givens import Givens
 from abscon.arithmetic.replay import Replay, Result
 from abscon.arithmetic.tokens import MAX_DIGITS, NUMERAL, exact_value
 

@@ -89,6 +89,10 @@ _PLAIN_NUMERAL = re.compile(rf"{NUMERAL}(?:e[-+]?[0-9]{{1,2}})?")
 _SPELLED = re.compile(r"[a-z]{3,9}(?:-[a-z]{3,9})?|[¼-¾⅐-⅞]")
 
 
+def vocabulary(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 @lru_cache(maxsize=8192)
 def exact_value(text: str) -> Number | None:
     """The value of a text that is one number, such as a token or a canonical answer."""

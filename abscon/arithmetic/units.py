@@ -1,6 +1,7 @@
 """Common units, so that a conversion inside a calculation is not taken for a slip."""
 
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 from abscon.arithmetic.expression import Operand
@@ -82,7 +83,7 @@ def unit_of(operand: Operand) -> Unit | None:
     unit = UNITS.get(words[0]) if words else None
     if unit is None and operand.currency:
         unit = UNITS["dollar"]
-    for link, word in zip(words[:2], words[1:3], strict=False):
+    for link, word in pairwise(words[:3]):
         if link in ("per", "a", "an") and word in UNITS:
             return Unit("rate", (unit.size if unit else 1) / UNITS[word].size)
     return unit

@@ -21,10 +21,11 @@ SPELLINGS = {
     "*": [" * ", "*", " × ", " x ", r" \times ", r" \cdot ", " times "],
     "/": [" / ", " ÷ ", r" \div ", " divided by "],
 }
-PIECES = r"""0 1 2 7 12 0.5 .25 1,000 1e9 1e-9 99999999999999999999 ½ 1/2 2/0 7:45 + - * / ^ ** // = =
-= == ≈ ( ) ( ) [ ] { } \frac{ }{ \sqrt \boxed{ \text{ \times \[ \] \\ << >> % $ , . ! x of is and
+SOUP = r"""0 1 2 7 12 0.5 .25 1,000 1e9 1e-9 99999999999999999999 ½ 1/2 2/0 7:45 + - * / ^ ** // =
+= = == ≈ ( ) ( ) [ ] { } \frac{ }{ \sqrt \boxed{ \text{ \times \[ \] \\ << >> % $ , . ! x of is and
 from by r remainder mod times half twenty million hours minutes cents per sum subtract apples İ ² ٣
-about""".split()
+about"""
+PIECES = SOUP.split()
 
 
 def random_expression(rng, depth):
