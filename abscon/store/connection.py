@@ -36,9 +36,12 @@ class Store:
 
     def write(self) -> AbstractContextManager[sqlite3.Connection]:
         """All or nothing. Reads and writes nested in it, on this thread, join it."""
+        self.require_writable()
+        return self._transaction("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE")
+
+    def require_writable(self) -> None:
         if not self.writable:
             raise AbsconError(f"{self.path} is read-only; copy it, and pass the copy with --db.")
-        return self._transaction("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE")
 
     def connect(self) -> sqlite3.Connection:
         # Not mode=ro, which cannot roll back the journal that a crash left. SQLite itself

@@ -76,6 +76,13 @@ def get_run(store: Store, name: str) -> Run:
     raise AbsconError(f"{store.path} has no run named {name!r}; `abscon runs` lists them.")
 
 
+def current_run(store: Store, run: Run) -> Run:
+    """The run as it is now."""
+    for now in _select(store, "WHERE id = ?", run.id):
+        return now
+    raise AbsconError(f"The run {run.name!r} was deleted meanwhile; start it again.")
+
+
 def count_run(store: Store, run: Run) -> RunCounts:
     with store.read() as db:
         sums = db.execute(
