@@ -25,7 +25,7 @@ _BRACKETED = re.compile(
 )
 _ANOTHER = re.compile(
     rf"""[)\]*$}}]*+(?:\ ?[,/&]\ ?(?:or\ |and\ )?|\ (?:or|and)\ )(?:{_NAMED})?[*$]*+
-    (?:\(([A-Za-z])\)|([A-Za-z])\b(?![ '’]\w)|([B-H])\b)(?!\ (?:is|are|was|would|does)\b)""",
+    (?:\(([A-Za-z])\)|([A-Za-z])\b(?![ '’.]\w)|([B-H])\b)(?!\ (?:is|are|was|would|does)\b)""",
     re.VERBOSE,
 )
 _REJECTED = re.compile(r"\b(?:not|incorrect|wrong|false|too|cannot|eliminat\w+)\b|n't")
@@ -35,6 +35,9 @@ _DECORATION = re.compile(r"\\(?:text|math)[a-z]{0,2}|\\[()\[\],!]|\*\*|[\s$\\{}`
 def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
     """A letter, or failing that the one option whose text or value the statement gives."""
     leading = _LEADING.match(text, start, end)
+    more_than_a_letter = end - start > len("(a).\n")
+    if more_than_a_letter and (option := _whole_option(text, start, end, choices)):
+        return option
     if leading and _is_letter(text, leading, end):
         if _index(leading["letter"]) >= len(choices or ascii_uppercase) and (
             option := _whole_option(text, start, end, choices)
@@ -45,11 +48,13 @@ def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answ
         return option
     if bracketed := _BRACKETED.search(text, start, end):
         return _letter(text, bracketed.start(bracketed.lastindex or 0), end, choices)
-    return _option_within(text, start, end, choices) or _option_by_value(text, start, end, choices)
+    if option := _option_within(text, start, end, choices):
+        return option
+    return _option_by_value(number.read_stated(text, start, end, ()), choices)
 
 
 def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
-    """With no marker: a reply that opens with a letter, or a last sentence that names one option."""
+    """With no marker: a last sentence that names one option, or a reply that opens with one."""
     end = start + len(text[start:end].rstrip())
     last = max(start, *(text.rfind(stop, start, end - 1) + 1 for stop in ("\n", ". ")))
     named = list(_BRACKETED.finditer(text, start, end))
@@ -62,14 +67,21 @@ def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> An
         leading = _LEADING.match(text, position, end)
         if leading and _stands_alone(text, leading, end):
             return _letter(text, leading.start("letter"), end, choices)
-    return _whole_option(text, last, end, choices)
+    if option := _whole_option(text, last, end, choices):
+        return option
+    if closing or not text.endswith((".", ".**"), last, end) or _REJECTED.search(text, last, end):
+        return None
+    quoted = _option_within(text, last, end, choices)
+    if quoted and not text[quoted.end : end].strip(".*"):
+        return quoted
+    return _option_by_value(number.read_unmarked(text, last, end, ()), choices)
 
 
 def _stands_alone(text: str, leading: re.Match[str], end: int) -> bool:
     """A letter that opens a line is an answer unless it heads one item of a list of options."""
     if not _CLOSED.match(text, leading.end(), end) or text.startswith(":", leading.end()):
         return False
-    items = set(re.findall(r"(?m)^[ *(-]{0,6}([A-Za-z])[.)]", text[:end][-3000:]))
+    items = set(re.findall(r"(?m)^[ *(-]{0,6}([A-Za-z])[.)]", text[max(0, end - 2000) : end]))
     return len(items) < 2 and not _REJECTED.search(text, leading.end(), leading.end() + 30)
 
 
@@ -143,20 +155,19 @@ def _option_within(text: str, start: int, end: int, choices: Sequence[str]) -> A
 
 
 @lru_cache(maxsize=4096)
-def option_value(choice: str) -> Fraction | None:
+def _option_value(choice: str) -> Fraction | None:
     """The number that an option such as "Rs. 1,200" or "18 km" stands for."""
     bare = re.sub(r"^(?:Rs\.?|USD|INR) ?", "", choice.strip())
     return whole_numeral(re.sub(r"(?<=\d)(?=[a-z]{1,5}$)", " ", bare), unit=True)
 
 
-def _option_by_value(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
-    stated = number.read_stated(text, start, end, ())
+def _option_by_value(stated: Answer | None, choices: Sequence[str]) -> Answer | None:
     value = number.parse_number(stated.value) if stated else None
     if stated is None or value is None:
         return None
     letters = [
         letter
-        for letter, option in zip(ascii_uppercase, map(option_value, choices), strict=False)
+        for letter, option in zip(ascii_uppercase, map(_option_value, choices), strict=False)
         if option is not None and number.same_number(option, value)
     ]
     if len(letters) != 1:
@@ -172,10 +183,10 @@ def read_gold(raw: str, choices: Sequence[str]) -> str:
         readings = dict.fromkeys(exact, "the text of option")
     labelled = re.fullmatch(r"(?i:option |choice )?[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", raw, re.S)
     if labelled and (letter := labelled[1].upper()) in letters:
-        if not labelled[2] or letter in _options_equal_to(labelled[2], choices):
-            # Options may be letters themselves (blood groups); a capital is still the label.
-            if labelled[1].isupper() or not exact:
-                return letter
+        consistent = not labelled[2] or letter in _options_equal_to(labelled[2], choices)
+        # Options may be letters themselves (blood groups); a capital is still the label.
+        if consistent and (labelled[1].isupper() or not exact):
+            return letter
     elif position := re.fullmatch(r"(\d{1,2})(?:\.0)?", raw):
         for first in (0, 1):
             if 0 <= (index := int(position[1]) - first) < len(letters):

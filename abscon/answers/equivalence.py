@@ -4,38 +4,47 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from abscon.answers.algebra import equivalent
 from abscon.answers.kinds import Kind
 from abscon.answers.number import format_number, parse_number, round_number
 
 
 def same_answer(a: str, b: str, kind: Kind) -> bool:
-    return a == b or _key(a, kind) == _key(b, kind)
+    if a == b:
+        return True
+    if kind == "number":
+        return _number_key(a) == _number_key(b)
+    return kind == "math" and equivalent(a, b)
 
 
 def group_answers(answers: Sequence[str | None], kind: Kind) -> tuple[list[int], list[str]]:
     """A label for each answer (-1 for none), and for each label its most frequent form.
 
-    Labels follow the groups' values, so nothing depends on the order of the answers.
+    Labels follow the sorted forms, so nothing depends on the order of the answers.
     """
     counts = Counter(answers)
-    groups: dict[str, list[str]] = {}
-    for answer in counts:
-        if answer is not None:
-            groups.setdefault(_key(answer, kind), []).append(answer)
-    labels: dict[str | None, int] = {None: -1}
-    representatives = []
-    for label, key in enumerate(sorted(groups)):
-        forms = groups[key]
-        if len(forms) > 1:
-            forms.sort(key=lambda form: (-counts[form], len(form), form))
-        representatives.append(forms[0])
+    forms = [form for form in counts if form is not None]
+    forms.sort(key=lambda form: (-counts[form], len(form), form))
+    leader_of = _leaders(forms, kind)
+    representatives = sorted(set(leader_of.values()))
+    place = {leader: label for label, leader in enumerate(representatives)}
+    labels = {form: place[leader] for form, leader in leader_of.items()}
+    return [-1 if answer is None else labels[answer] for answer in answers], representatives
+
+
+def _leaders(forms: list[str], kind: Kind) -> dict[str, str]:
+    """For each form, the first in the list that is the same answer."""
+    if kind == "math":
+        leader_of: dict[str, str] = {}
+        leaders: list[str] = []
         for form in forms:
-            labels[form] = label
-    return [labels[answer] for answer in answers], representatives
-
-
-def _key(answer: str, kind: Kind) -> str:
-    return _number_key(answer) if kind in ("number", "math") else answer
+            leader_of[form] = next((other for other in leaders if equivalent(form, other)), form)
+            if leader_of[form] == form:
+                leaders.append(form)
+        return leader_of
+    first: dict[str, str] = {}
+    key = _number_key if kind == "number" else str
+    return {form: first.setdefault(key(form), form) for form in forms}
 
 
 @lru_cache(maxsize=1 << 17)

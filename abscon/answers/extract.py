@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 
 from abscon.answers.kinds import Answer, Kind, Undecided
-from abscon.answers.markers import Statement, find_statements
+from abscon.answers.markers import LONGEST_STATEMENT, Statement, last_statements, opens_working
 from abscon.answers.readers import Reader, reader_for
 from abscon.answers.reasoning import reasoning_span, thinking_starts_at
 
-_MOST_STATEMENTS = 20
 _LONGEST_UNMARKED = 2000
 _REFUSAL = re.compile(
     r"""[\s*]{0,4}(?:that\ )?(?:it\ |we\ )?
@@ -31,11 +30,19 @@ def extract_answer(
     reader = reader_for(kind)
     start, end = reasoning_span(text)
     cut_off = finish_reason == "length" and end == len(text)
-    statements = find_statements(text, start, end)[-_MOST_STATEMENTS:]
+    found = last_statements(text, start, end)
+    statements = [statement for statement in found if not statement.remark]
+    if statements and opens_working(text, start, statements[0]):
+        statements = statements[1:]
+    if not statements and kind in ("text", "choice"):
+        # Alone, "right" and "valid" can be answers too.
+        statements = [each for each in found if " " not in text[each.start : each.end]]
     try:
         answer = _last_stated(text, statements, reader, kind, choices, cut_off)
         if answer or cut_off or thinking_starts_at(text, end):
             return answer
+        if statements and not text[statements[-1].end : end].strip():
+            return None  # It ends on "The answer is several."
         if end - start > _LONGEST_UNMARKED:
             start = text.find(" ", end - _LONGEST_UNMARKED, end)
         return reader.read_unmarked(text, start, end, choices) if start >= 0 else None
@@ -58,13 +65,15 @@ def _last_stated(
 ) -> Answer | None:
     fragment = ""
     for index in reversed(range(len(statements))):
-        start, end, enclosed = statements[index]
+        start, end, enclosed, _ = statements[index]
         refuses = kind != "text" and _REFUSAL.match(text, start, end)
         answer = reader.read_stated(text, start, end, choices)
         if refuses and not (answer and kind == "choice"):
             raise Undecided
         if answer is None:
             continue
+        if answer.end - start > LONGEST_STATEMENT - 200 and not enclosed:
+            raise Undecided  # It may run on past the part that was read.
         if cut_off and not enclosed and end == len(text) and _may_go_on(text, answer, kind):
             fragment = text[answer.start : answer.end]
             continue
@@ -86,6 +95,8 @@ def _may_go_on(text: str, answer: Answer, kind: Kind) -> bool:
         return re.search(rf"{written}\.\d", text) is not None
     if rest.rstrip("*\"'”").endswith((".", "!", "\n")):
         return False
+    if kind == "number" and re.search(r"[-+*/×=] |\bor\b", rest.removeprefix("**")):
+        return True
     if kind == "yes-no":
         return not rest and answer.value == "no"
     if kind in ("text", "math"):

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from math import isnan
 
 from abscon.answers.kinds import Kind
-from abscon.answers.markers import find_statements
+from abscon.answers.markers import last_statements
 from abscon.answers.numerals import whole_numeral
 from abscon.answers.readers import reader_for
 
@@ -15,7 +16,7 @@ _NUMBER_LIKE = re.compile(r"[-+−]?[$€£]?\d[\d.,]*")
 
 def canonical_gold(raw: object, kind: Kind, choices: Sequence[str] = ()) -> str:
     """The canonical form of a gold answer. ValueError says why one is bad or ambiguous."""
-    return reader_for(kind).read_gold(_final_part(raw), choices)
+    return reader_for(kind).read_gold(_final_part(raw, prose=kind != "text"), choices)
 
 
 def infer_kind(golds: Sequence[object], has_choices: bool) -> Kind:
@@ -34,7 +35,7 @@ def infer_kind(golds: Sequence[object], has_choices: bool) -> Kind:
     others = [gold for gold in written if not _is_number(gold)]
     if any(_LATEX.search(gold) for gold in others):
         return "math"
-    if 2 * len(others) <= len(written):
+    if 3 * len(others) <= len(written):
         return "number"
     if 2 * sum(gold.lower().rstrip(".") in _VERDICTS for gold in written) > len(written):
         return "yes-no"
@@ -47,7 +48,7 @@ def _is_number(gold: str) -> bool:
     return whole_numeral(gold, unit=True) is not None or bool(_NUMBER_LIKE.fullmatch(gold))
 
 
-def _final_part(raw: object) -> str:
+def _final_part(raw: object, prose: bool = True) -> str:
     """The answer as text; of a worked solution, only the answer that it ends on."""
     if isinstance(raw, list | tuple) and len(raw) == 1:
         raw = raw[0]
@@ -55,12 +56,12 @@ def _final_part(raw: object) -> str:
         raise ValueError(f"the answer is a {type(raw).__name__}; give a single value")
     if isinstance(raw, float) and raw.is_integer() and abs(raw) < 1e16:
         raw = int(raw)
-    text = "" if raw is None else str(raw).strip()
+    text = "" if raw is None or (isinstance(raw, float) and isnan(raw)) else str(raw).strip()
     if "####" in text:
         text = text.rpartition("####")[2].strip()
-    elif statements := find_statements(text, 0, len(text)):
+    elif statements := last_statements(text, 0, len(text)):
         last = statements[-1]
-        if last.enclosed or last.end == len(text):
+        if last.enclosed or (prose and last.end == len(text)):
             text = text[last.start : last.end].strip()
     if not text:
         raise ValueError("the answer is empty")

@@ -8,15 +8,20 @@ from importlib.util import find_spec
 from abscon.answers import number
 from abscon.answers.kinds import Answer
 from abscon.answers.markers import LONGEST_STATEMENT
+from abscon.answers.text import canonical_text
 from abscon.errors import AbsconError
 
 _DELIMITED = re.compile(r"(?<!\\)\$\$?((?:\\.|[^$\\])++)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
 _PROSE = re.compile(r"(?<![\\{a-zA-Z])(?!sqrt|sin|cos|tan|log|exp|inf)[a-zA-Z]{3,}(?![^{]*\})")
-_SPACING = re.compile(
-    r"(\\\\)|\\(?:left|right|displaystyle|q?quad)(?![a-z])|\\[,!;: $]|\*\*$|^\*\*"
-)
+_SPACING = re.compile(r"(\\\\)|\\(?:left|right|displaystyle|q?quad)(?![a-z])|\\[,!;: $]|\$")
 _NEEDLESS_SPACE = re.compile(r"(\\[a-zA-Z]+ (?=[a-zA-Z])|\\text\{[^{}]*\}|\d (?=\d))| ")
 _UNIT = re.compile(r"(?<=[\d}])(?:\\(?:text|mbox)\{[ a-zA-Z./]+\}(?:\^\d)?|\^\{?\\circ\}?|°)$")
+_SYMBOLS = str.maketrans(
+    {"−": "-", "π": r"\pi ", "∞": r"\infty ", "×": r"\times ", "²": "^2", "³": "^3"}
+    | {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "±": r"\pm "}
+)
+_PLAIN_ROOT = re.compile(r"(?:√|(?<!\\)sqrt)(?:\(([^()]*)\)|(\d+|[a-z]))")
+_WORDS = re.compile(r"\\text(?:bf)?\{([^{}]*)\}|([A-Za-z]{4,})")
 _OUTER = " \t\r\n.*$"
 
 
@@ -30,20 +35,26 @@ def require_math_verify() -> None:
 
 def canonical_math(latex: str) -> str:
     """A plain number in its canonical form; anything else without its typesetting."""
+    latex = latex.translate(_SYMBOLS)
     latex = " ".join(_SPACING.sub(r"\1", latex).split()).removesuffix("\\]")
     latex = _NEEDLESS_SPACE.sub(r"\1", re.sub(r"\\[dt]frac", r"\\frac", latex))
-    latex = _UNIT.sub("", latex.replace("−", "-"))
+    latex = _UNIT.sub("", _PLAIN_ROOT.sub(r"\\sqrt{\1\2}", latex))
+    if words := _WORDS.fullmatch(latex):
+        latex = canonical_text(words[1] or words[2])
     value = number.parse_number(latex)
     return latex if value is None else number.format_number(value)
 
 
 def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
     """The statement's formula: between math delimiters, or bare up to the first word of prose."""
-    if formula := _DELIMITED.search(text, start, end):
-        return _answer(text, *formula.span(formula.lastindex or 0))
-    prose = _PROSE.search(text, start, end)
+    if text[start - 1 : start] == "{":  # A box holds the formula and nothing else.
+        return _answer(text, start, end)
+    formula = _DELIMITED.search(text, start, end)
+    prose = _PROSE.search(text, start, formula.start() if formula else end)
     if prose and re.search(r"\d", text[start : prose.start()]):
         return _answer(text, start, prose.start())
+    if formula:
+        return _answer(text, *formula.span(formula.lastindex or 0))
     if prose and " " in text[start:end].strip():
         return number.read_stated(text, start, end, choices)
     return _answer(text, start, end)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 
 from abscon.answers.kinds import Answer, Undecided
 from abscon.answers.numerals import Numeral, find_numerals, find_spelled, whole_numeral
@@ -18,8 +19,10 @@ _SETTING = re.compile(
     r"|out of|among|with|from) \$?$",
     re.IGNORECASE,
 )
-_ROOT = re.compile(r"(?:sqrt|√)[\s{(]*$")
-_IRRATIONAL = re.compile(r" ?(?:\\pi|π|\\sqrt|√)")
+# A numeral may be only a part of something that is no rational number: √2, 3π, 4:30, or 3,5.
+_PART_BEFORE = re.compile(r"(?:(?:sqrt|√)[\s{(]*|\d[,:]|frac\{|\}\{)$")
+_PART_AFTER = re.compile(r" ?(?:\\?pi\b|π|\\sqrt|√)|[,:]\d|\^(?!\{?\\circ)")
+_MULTIPLIER = re.compile(r"\d (?:[kKMBxπ]|bn|pi|dozens?|lakhs?|crores?|\w+illions|thousands)\b")
 
 
 def parse_number(text: str) -> Fraction | None:
@@ -78,10 +81,14 @@ def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> An
         return None if value is None else Answer(format_number(value), start, end)
     last = numerals[-1]
     sentence = max(start, *(text.rfind(stop, start, last.start) for stop in ("\n", ". ")))
+    # "18 / 6 = 3. So there are 3 groups of 6." comes back to its last result.
+    equals = text.rfind("=", start, last.start)
+    result = next((each.value for each in numerals if start <= equals < each.start), None)
     numerals = [numeral for numeral in numerals if numeral.start >= sentence]
     bold = [numeral for numeral in numerals if _is_bold(text, sentence, end, numeral)]
     central = [numeral for numeral in numerals if not _sets_the_scene(text, numeral)]
-    return _answer(text, (bold or central or numerals)[-1])
+    restated = [numeral for numeral in numerals if equals < sentence and numeral.value == result]
+    return _answer(text, (bold or restated or central or numerals)[-1])
 
 
 def _main_numeral(text: str, start: int, end: int, numerals: list[Numeral]) -> int:
@@ -106,15 +113,13 @@ def _sets_the_scene(text: str, numeral: Numeral) -> bool:
 def _result(text: str, numerals: list[Numeral]) -> Numeral:
     """Follow "9 + 4 = 13" from its first number to its last."""
     result, pending = numerals[0], False
-    for previous, numeral in zip(numerals, numerals[1:], strict=False):
+    for previous, numeral in pairwise(numerals):
         between = text[previous.end : numeral.start]
         if _ALTERNATIVE.fullmatch(between) and not _restates(text, previous, numeral):
             raise Undecided
         if _CLAUSE_END.search(between):
             break
         if _EQUALS.search(between):
-            if not pending and result is not numerals[0] and between.strip()[0].isalpha():
-                break  # "= 120 minutes = 2 hours" converts a result that is already there.
             result, pending = numeral, False
         elif _OPERATOR.fullmatch(between) or (not between and text[numeral.start] in "+-−"):
             pending = True
@@ -135,8 +140,8 @@ def _restates(text: str, first: Numeral, second: Numeral) -> bool:
 
 def _answer(text: str, numeral: Numeral) -> Answer:
     before = text[max(0, numeral.start - 8) : numeral.start]
-    after = text[numeral.end : numeral.end + 6]
-    if numeral.value is None or _ROOT.search(before) or _IRRATIONAL.match(after):
+    after = text[numeral.end : numeral.end + 8]
+    if numeral.value is None or _PART_BEFORE.search(before) or _PART_AFTER.match(after):
         raise Undecided
     return Answer(format_number(numeral.value), numeral.start, numeral.end)
 
@@ -149,6 +154,6 @@ def read_gold(raw: str, choices: Sequence[str]) -> str:
             "write one number with a decimal point"
         )
     value = whole_numeral(raw, unit=True)
-    if value is None:
-        raise ValueError(f"{raw[:40]!r} is not a number")
+    if value is None or _MULTIPLIER.search(raw):
+        raise ValueError(f"{raw[:40]!r} is not a number; write it in digits, or use another kind")
     return format_number(value)

@@ -5,8 +5,9 @@ import unicodedata
 from fractions import Fraction
 from typing import NamedTuple
 
-# A numeral longer than this has no value, so that no text can cost much to read.
-MOST_DIGITS = 1000
+# A numeral beyond these has no value, so that no text can cost much to read.
+_MOST_CHARACTERS = 1000
+_MOST_BITS = 1000
 
 
 class Numeral(NamedTuple):
@@ -38,7 +39,8 @@ _DECIMAL = rf"""(?:(?:[1-9]\d{{0,2}}+(?:(?:{_SEPARATOR}\d{{3}})++|(?:\ \d{{3}})+
 _VULGAR = "[¼-¾⅐-⅞]"
 _NUMERAL = re.compile(
     rf"""(?=[-−–+$€£¥₹\\.\d¼-¾⅐-⅞])
-    (?:(?<![\w)%])(?P<sign>[-−–+])|(?<![A-Za-z_^\d])(?<![_^]\{{)|(?<=\\times)|(?<=\\cdot)
+    (?:(?<![\w)%])(?P<sign>[-−–+]|(?<=is\ )[-−]\ )|(?<![A-Za-z^\d])(?<![^\s_]_)(?<![_^]\{{)
+       |(?<=\\times)|(?<=\\cdot)
        |(?<=\\approx)|(?<=Rs)|(?=\\|\$))
     (?:{_CURRENCY}\ ?(?P<late_sign>[-−])?)?
     (?: (?:(?P<whole>\d++)(?:\ and\ |\\?[ ,])?)?
@@ -54,7 +56,7 @@ _NUMERAL = re.compile(
           | \ ?(?:[x×*·]|\\times|\\cdot)\ ?10
             (?:\^[{{(]?(?P<ten_power>[-+−]?\d++)[}})]?|(?P<raised>⁻?[⁰¹²³⁴-⁹]++))
           | \^(?:\{{(?P<power>-?\d++)\}}|(?P<bare_power>-?\d++)) )? )
-    (?:(?:\ |\ ?\\text\{{\ ?)(?P<scale>(?i:{"|".join(_SCALES)}))\b)?""",
+    (?:(?:\ |\ ?\\text\{{\ ?)(?P<scale>(?i:{"|".join(_SCALES)}))\b|(?P<thousands>k\b))?""",
     re.VERBOSE,
 )
 _PLAIN = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
@@ -117,9 +119,9 @@ def whole_numeral(text: str, unit: bool = False) -> Fraction | None:
 
 def _value(match: re.Match[str]) -> Fraction | None:
     written = match[0]
-    if len(written) > MOST_DIGITS or match["garbled"]:
+    if len(written) > _MOST_CHARACTERS or match["garbled"]:
         return None
-    if written.isdecimal():
+    if written.isdecimal() and len(written) < 30:
         return Fraction(int(written))
     try:
         value = _decimal_value(match) if match["decimal"] else _fraction_value(match)
@@ -127,7 +129,9 @@ def _value(match: re.Match[str]) -> Fraction | None:
         return None
     if match["scale"]:
         value *= _SCALES.get(match["scale"].casefold(), 1)
-    if max(abs(value.numerator), value.denominator).bit_length() > MOST_DIGITS:
+    if match["thousands"]:
+        value *= 1000
+    if max(abs(value.numerator), value.denominator).bit_length() > _MOST_BITS:
         return None
     return -value if match["late_sign"] or match["sign"] not in (None, "+") else value
 
@@ -163,7 +167,7 @@ def _digits(written: str) -> Fraction:
 
 def _power(base: Fraction, written: str) -> Fraction:
     exponent = int(written.translate(_SUPERSCRIPTS))
-    if abs(exponent) * max(base.numerator, base.denominator).bit_length() > 4 * MOST_DIGITS:
+    if abs(exponent) * max(base.numerator, base.denominator).bit_length() > 2 * _MOST_BITS:
         raise OverflowError
     return base**exponent
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from abscon.answers.markers import find_statements
+from abscon.answers.markers import first_statement
 
 # Every branch starts with a literal, which lets the regex engine skip ordinary text quickly.
 _THINKING_TAG = re.compile(
@@ -63,12 +63,12 @@ def _run_on(text: str, start: int, end: int) -> int:
         end = turn.start()
     if not (_HEADING.search(text, start, end) or _INLINE_QUESTION.search(text, start, end)):
         return end
-    statements = find_statements(text, start, end)
-    answered = statements[0].start if statements else end
+    statement = first_statement(text, start, end)
+    answered = statement.start if statement else end
     if inline := _INLINE_QUESTION.search(text, answered, end):
         end = inline.start()
     for heading in _HEADING.finditer(text, start, end):
-        if heading.start() > answered or _opens_question(text, start, heading):
+        if heading.start() >= answered or _opens_question(text, start, heading):
             return heading.start()
     return end
 

@@ -1,8 +1,10 @@
 """The `text` kind: a short phrase, compared with case, spacing and outer punctuation set aside."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 
 from abscon.answers.kinds import Answer
 
@@ -28,7 +30,11 @@ def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answ
     phrase = text[start:end]
     start += len(phrase) - len(phrase.lstrip(_OUTER))
     phrase = phrase.strip(_OUTER)
-    return Answer(canonical_text(phrase), start, start + len(phrase)) if phrase else None
+    value = phrase
+    if text[start - 1 : start] == '"' and "\\" in phrase:
+        with suppress(ValueError):
+            value = json.loads(f'"{phrase}"').encode(errors="replace").decode()
+    return Answer(canonical_text(value), start, start + len(phrase)) if phrase else None
 
 
 def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:

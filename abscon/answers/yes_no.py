@@ -11,9 +11,15 @@ _GOLD_VALUES = _VALUES | {"y": "yes", "t": "yes", "1": "yes", "n": "no", "f": "n
 # "No one", "no way to tell" and "true north" are not verdicts: a verdict ends its clause.
 _VERDICT = re.compile(
     r"""(?<![a-z])(?P<negated>not\ )?(?P<word>yes|no|true|false)
-    (?=[^\w\ -]|_|\ *$|\ [^\w]|-\ |\ (?:because|since|as|but|it|they|he|she|the|or|and|if|for|in)\b)""",
+    (?=[^\w\ -]|_|\ *$|\ [^\w]|-[ ]
+      |\ (?:because|since|as|but|it|they|he|she|the|or|and|if|for|in)\b)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_OPENING_VERDICT = re.compile(
+    r"(?P<negated>)(?P<word>yes|no(?= (?:you|we|i|an?|there|this|that|not)\b))\b",
+    re.IGNORECASE | re.ASCII,
+)
+_CONCLUSION = re.compile(r"\b(?:so|thus|therefore|hence)[\s,:*]*$", re.IGNORECASE)
 _BOTH = re.compile(r"\W{0,4}(?:or|and|/)\W{0,4}(?:yes|no|true|false)\b", re.IGNORECASE)
 _SENTENCE_OPENING = re.compile(
     r"(?:^|[\n.!?:,]|\b(?:so|thus|therefore|hence|is|say))[\s*\"_]*$", re.IGNORECASE
@@ -21,12 +27,12 @@ _SENTENCE_OPENING = re.compile(
 
 
 def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
-    verdict = _VERDICT.search(text, start, end)
+    verdict = _OPENING_VERDICT.match(text, start, end) or _VERDICT.search(text, start, end)
     return _answer(text, verdict) if verdict else None
 
 
 def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
-    """With no marker: the last yes or no that stands as a verdict, or else true or false."""
+    """With no marker: the verdict that the reply concludes with, or opens with, or gives last."""
     verdicts = [
         verdict
         for verdict in _VERDICT.finditer(text, start, end)
@@ -34,8 +40,15 @@ def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> An
     ]
     if not verdicts:
         return None
+    concluded = [
+        verdict
+        for verdict in verdicts
+        if _CONCLUSION.search(text, max(start, verdict.start() - 16), verdict.start())
+    ]
+    if not concluded and not text[start : verdicts[0].start()].strip(" \n*"):
+        return _answer(text, verdicts[0])
     plain = [verdict for verdict in verdicts if verdict["word"].lower() in ("yes", "no")]
-    return _answer(text, (plain or verdicts)[-1])
+    return _answer(text, (concluded or plain or verdicts)[-1])
 
 
 def _answer(text: str, verdict: re.Match[str]) -> Answer:

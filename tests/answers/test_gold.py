@@ -1,0 +1,89 @@
+import pytest
+
+from abscon.answers import canonical_gold, infer_kind
+
+SIZES = ["small", "Large", "2", "40"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "kind", "value"),
+    [
+        (12, "number", "12"),
+        (1414.0, "number", "1414"),
+        (0.6666666666666666, "number", "0.6666666666666666"),
+        (1e-05, "number", "0.00001"),
+        (1e22, "number", "1" + "0" * 22),
+        (" 1,000 ", "number", "1000"),
+        ("$5", "number", "5"),
+        ("1.5E+03", "number", "1500"),
+        ("15%", "number", "15"),
+        ("9 (apples)", "number", "9"),
+        ([7], "number", "7"),
+        ("He gains <<9-2=7>>7 tens of thousands.\n#### 70,000", "number", "70000"),
+        ("Twice 4 is 8. The answer is 8.", "number", "8"),
+        (True, "yes-no", "yes"),
+        ("FALSE", "yes-no", "no"),
+        (0, "yes-no", "no"),
+        ("c", "choice", "C"),
+        ("(b)", "choice", "B"),
+        ("B) large", "choice", "B"),
+        ("LARGE", "choice", "B"),
+        (40.0, "choice", "D"),
+        (0, "choice", "A"),
+        ("  São  Paulo. ", "text", "são paulo"),
+        ("The answer is blowing", "text", "the answer is blowing"),
+        (1969.0, "text", "1969"),
+        ("$\\dfrac{\\pi}{2}$", "math", "\\frac{\\pi}{2}"),
+        ("Halve it to get $\\boxed{\\frac12}$.", "math", "0.5"),
+    ],
+)
+def test_gold_forms(raw, kind, value):
+    assert canonical_gold(raw, kind, SIZES) == value
+    assert canonical_gold(value, kind, SIZES) == value
+
+
+@pytest.mark.parametrize(
+    ("raw", "kind", "cause"),
+    [
+        ("1,5", "number", "ambiguous"),
+        ("0,125", "number", "ambiguous"),
+        ("1.000,50", "number", "ambiguous"),
+        ("3 or 4", "number", "not a number"),
+        ("5 k", "number", "not a number"),
+        ("1/0", "number", "not a number"),
+        (True, "number", "not a number"),
+        (float("inf"), "number", "not a number"),
+        pytest.param("1" * 100_000, "number", "not a number", id="long"),
+        (float("nan"), "text", "empty"),
+        (None, "text", "empty"),
+        ([1, 2], "number", "single value"),
+        ("maybe", "yes-no", "not yes"),
+        (1, "choice", "ambiguous"),
+        ("2", "choice", "ambiguous"),
+        ("F", "choice", "A to D"),
+        ("A) Large", "choice", "neither"),
+    ],
+)
+def test_bad_gold_is_refused_with_its_cause(raw, kind, cause):
+    with pytest.raises(ValueError, match=cause):
+        canonical_gold(raw, kind, SIZES)
+
+
+@pytest.mark.parametrize(
+    ("golds", "kind"),
+    [
+        ([], "number"),
+        ([1, 0, None, ""], "number"),
+        (["$5", 2.5, "sum\n#### 3"], "number"),
+        (["1,5", "2,5"], "number"),
+        (["4", "5", "oops"], "number"),
+        ([True, "No"], "yes-no"),
+        (["B", "(c)"], "choice"),
+        (["Oslo", "1969"], "text"),
+        (["4", "5", "\\sqrt{2}"], "math"),
+        (["4", "\\frac{1}{2}"], "number"),
+    ],
+)
+def test_infer_kind(golds, kind):
+    assert infer_kind(golds, has_choices=False) == kind
+    assert infer_kind(golds, has_choices=True) == "choice"
