@@ -1,0 +1,85 @@
+"""What a worker needs but a store must never hold: keys, passwords and leave to run code."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
+
+from abscon.errors import AbsconError
+from abscon.sampling.backend import Backend
+from abscon.sampling.job import Job
+from abscon.sampling.servers import ServerOptions, has_secret, public_url
+from abscon.sampling.servers.secrets import KEY_VARIABLE, LOGIN_VARIABLE, OPENAI_KEY_VARIABLE
+from abscon.store.runs import Run
+
+SERVER_VARIABLES = (KEY_VARIABLE, LOGIN_VARIABLE, OPENAI_KEY_VARIABLE)
+_HUB_VARIABLE = "HF_TOKEN"
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    base_urls: list[str] = field(default_factory=list)
+    """As they were given, with their passwords."""
+    trust_remote_code: bool = False
+    environment: dict[str, str | None] = field(default_factory=dict)
+    """None unsets a variable, so that one run's key never goes to another run's server."""
+
+    @classmethod
+    def here(cls, job: Job, base_urls: Sequence[str] = (), trust_remote_code: bool = False) -> Self:
+        """With the keys in this process's environment."""
+        if job.base_urls:
+            names = [*SERVER_VARIABLES, job.server_options.get("api_key_env")]
+        else:
+            names = [_HUB_VARIABLE] if _HUB_VARIABLE in os.environ else []
+        environment = {name: os.environ.get(name) for name in names if name}
+        return cls(list(base_urls), trust_remote_code, environment)
+
+    @property
+    def essential(self) -> bool:
+        """Whether a daemon would lack it even if started from this environment."""
+        return self.trust_remote_code or any(map(has_secret, self.base_urls))
+
+    @contextmanager
+    def in_environment(self) -> Iterator[None]:
+        before = {name: os.environ.get(name) for name in self.environment}
+        _set_variables(self.environment)
+        try:
+            yield
+        finally:
+            _set_variables(before)
+
+
+def open_backend(job: Job, access: Access) -> Backend:
+    """Nothing is loaded or contacted yet."""
+    if not job.base_urls:
+        from abscon.sampling.local import LocalBackend
+
+        return LocalBackend(job.device, access.trust_remote_code)
+    from abscon.sampling.servers import ServerBackend
+
+    same_servers = [public_url(url) for url in access.base_urls] == job.base_urls
+    urls = access.base_urls if same_servers else job.base_urls
+    return ServerBackend(urls, ServerOptions(**job.server_options))
+
+
+def require_backend(run: Run) -> None:
+    """An import or a merge brings a run's samples, but not the address of its server."""
+    if run.settings.backend == "import":
+        raise AbsconError(
+            f"The run {run.name!r} was imported without its settings, so it cannot be sampled; "
+            "start a new run."
+        )
+    if run.settings.backend != "local" and not Job.of(run).base_urls:
+        raise AbsconError(
+            f"The server of the run {run.name!r} is not known here; "
+            "repeat its `abscon sample` command with --base-url."
+        )
+
+
+def _set_variables(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

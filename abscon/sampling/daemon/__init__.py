@@ -1,0 +1,1 @@
+"""The process that works through a store's queue, and the means to reach it."""

@@ -1,0 +1,166 @@
+"""The daemon's own loop."""
+
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from abscon.errors import AbsconError
+from abscon.sampling.access import Access, open_backend
+from abscon.sampling.backend import Backend
+from abscon.sampling.daemon.handover import receiving
+from abscon.sampling.daemon.logbook import keep_log, log_progress
+from abscon.sampling.daemon.presence import Presence, announce, lock_file, presence_file
+from abscon.sampling.job import Job
+from abscon.sampling.liveness import claim, run_lock, run_status
+from abscon.sampling.patience import impatient
+from abscon.sampling.servers import ServerOptions, secrets_of
+from abscon.sampling.signals import end_in_order_on_signals
+from abscon.sampling.worker import recording_failure, work
+from abscon.store import Store, StoreBusy
+from abscon.store.runs import Run, count_run, current_run, list_runs, set_state
+
+_POLL_SECONDS = 0.25
+_RETRY_SECONDS = 30.0
+
+log = logging.getLogger(__name__)
+
+
+def serve(store: Store, idle_seconds: float) -> None:
+    """Work through the queue until a signal or `stop_daemon` ends it."""
+    store.require_writable()
+    end_in_order_on_signals()
+    with claim(lock_file(store)) as mine:
+        if not mine:
+            raise AbsconError(f"{store.path} has a daemon already; `abscon daemon stop` ends it.")
+        presence_file(store).unlink(missing_ok=True)
+        daemon = _Daemon(store, idle_seconds)
+        keep_log(store, daemon.secrets)
+        with (
+            suppress(KeyboardInterrupt),
+            receiving(daemon.granted) as address,
+            _present(store, Presence(os.getpid(), socket.gethostname(), address)),
+        ):
+            log.info(f"Started as process {os.getpid()} on {socket.gethostname()}.")
+            daemon.loop()
+        log.info("Stopped.")
+
+
+@contextmanager
+def _present(store: Store, presence: Presence) -> Iterator[None]:
+    left = threading.Event()
+
+    def watch() -> None:
+        while not left.wait(_POLL_SECONDS):
+            if not (presence_file(store).exists() and store.file.exists()):
+                signal.raise_signal(signal.SIGTERM)
+                return
+
+    announce(store, presence)
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        left.set()
+        presence_file(store).unlink(missing_ok=True)
+
+
+class _Daemon:
+    def __init__(self, store: Store, idle_seconds: float) -> None:
+        self.store = store
+        self.idle_seconds = idle_seconds
+        self.granted: dict[int, Access] = {}
+        self.secrets: set[str] = set()
+        self.local: dict[tuple[str, bool], Backend] = {}
+        """At most one back end, by its device and trust. It keeps its model between runs."""
+        self.not_before: dict[int, float] = {}
+
+    def loop(self) -> None:
+        idle_since = None
+        while True:
+            with suppress(StoreBusy):
+                if any(self._take_up(run) for run in self._queue()):
+                    idle_since = time.monotonic()
+                    continue
+            if idle_since is not None and time.monotonic() - idle_since >= self.idle_seconds:
+                idle_since = None
+                self._free_models()
+                log.info("Idle: the models are freed.")
+            time.sleep(_POLL_SECONDS)
+
+    def _queue(self) -> list[Run]:
+        """A dead worker's run comes last: if it is what killed the daemon, the rest still run."""
+        runs = sorted(list_runs(impatient(self.store)), key=lambda run: Job.of(run).queued_at)
+        dead = [run for run in runs if run_status(self.store, run) == "dead"]
+        return [run for run in runs if run.state == "queued"] + dead
+
+    def _take_up(self, run: Run) -> bool:
+        if time.monotonic() < self.not_before.get(run.id, 0):
+            return False
+        try:
+            with claim(run_lock(self.store, run)) as mine:
+                if not mine or not self._mark_running(run):
+                    return False
+                log.info(f"{run.name}: taken up.")
+                self._work(current_run(self.store, run))
+            samples = count_run(self.store, run).samples
+            log.info(f"{run.name}: {current_run(self.store, run).state}, with {samples:,} samples.")
+        except StoreBusy:
+            raise
+        except Exception as error:
+            log.error(f"{run.name}: failed. {error}", exc_info=not isinstance(error, AbsconError))
+            self._after_failure(run)
+        return True
+
+    def _after_failure(self, run: Run) -> None:
+        # On a full disk, say, the failure cannot be recorded, and the run would come up at once.
+        with suppress(AbsconError):
+            if current_run(self.store, run).state == "failed":
+                return
+        self.not_before[run.id] = time.monotonic() + _RETRY_SECONDS
+
+    def _mark_running(self, run: Run) -> bool:
+        store = impatient(self.store)
+        with store.write():
+            due = current_run(store, run).state in ("queued", "running")
+            if due:
+                set_state(store, run, "running")
+            return due
+
+    def _work(self, run: Run) -> None:
+        access = self.granted.get(run.id, Access())
+        with (
+            recording_failure(self.store, run),
+            access.in_environment(),
+            self._backend(Job.of(run), access) as backend,
+        ):
+            work(self.store, run, backend, log_progress(run), if_interrupted="queued")
+
+    @contextmanager
+    def _backend(self, job: Job, access: Access) -> Iterator[Backend]:
+        if job.base_urls:
+            self.secrets.update(secrets_of(access.base_urls, ServerOptions(**job.server_options)))
+            with closing(open_backend(job, access)) as backend:
+                yield backend
+            return
+        key = job.device, access.trust_remote_code
+        if key not in self.local:
+            self._close_local()
+            self.local[key] = open_backend(job, access)
+        yield self.local[key]
+
+    def _close_local(self) -> None:
+        while self.local:
+            self.local.popitem()[1].close()
+
+    def _free_models(self) -> None:
+        if featurizers := sys.modules.get("abscon.embedding.featurizer"):
+            featurizers.load_featurizer.cache_clear()
+        gc.collect()
+        self._close_local()

@@ -1,0 +1,49 @@
+"""Sample in this process."""
+
+import logging
+import time
+
+from abscon.sampling.liveness import claim, run_lock
+from abscon.sampling.patience import patiently
+from abscon.sampling.prepare import Prepared, discarding_on_failure
+from abscon.sampling.report import Report, Watch
+from abscon.sampling.worker import finish, has_work, recording_failure, work
+from abscon.store.runs import Run, count_run, current_run, set_state
+
+log = logging.getLogger(__name__)
+
+
+def sample_here(prepared: Prepared, watch: Watch) -> Run:
+    """Do the run's work, or follow the worker that has it and take over if that one ends."""
+    store, run = prepared.store, prepared.run
+    followed = False
+    while True:
+        with claim(run_lock(store, run)) as mine:
+            run = current_run(store, run)
+            # A worker that was interrupted leaves a message; `pause` and `cancel` leave none.
+            if followed and run.state in ("paused", "cancelled") and run.message is None:
+                return run
+            if mine:
+                _work(prepared, run, watch)
+                return current_run(store, run)
+        if run.state == "running" and not followed:
+            log.info(f"Another worker has the run {run.name!r}; following it.")
+            followed = True
+        counts = count_run(store, run)
+        watch(Report("Following", counts.samples, counts.wanted_samples, counts))
+        time.sleep(0.25)
+
+
+def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
+    store = prepared.store
+    if not has_work(store, run):
+        log.info(f"The run {run.name!r} has these samples already.")
+        patiently(store, lambda quick: finish(quick, run))
+        return
+    if samples := count_run(store, run).samples:
+        log.info(f"Continuing the run {run.name!r} from {samples:,} samples.")
+    else:
+        log.info(f"Starting the run {run.name!r}.")
+    with discarding_on_failure(prepared), recording_failure(store, run):
+        patiently(store, lambda quick: set_state(quick, run, "running"))
+        work(store, run, prepared.backend, watch, if_interrupted="paused")

@@ -1,0 +1,100 @@
+"""Decide whether a command continues a stored run."""
+
+from dataclasses import dataclass
+
+from abscon.errors import AbsconError
+from abscon.sampling.backend import Backend
+from abscon.sampling.job import Job
+from abscon.store import Store
+from abscon.store.questions import list_questions
+from abscon.store.runs import Run, find_run, list_runs
+from abscon.store.settings import RunSettings
+from abscon.tasks import Dataset
+
+
+def chosen_settings(asked: RunSettings) -> list[str]:
+    named = [name for name in ("precision", "revision") if getattr(asked, name) is not None]
+    return [*named, *asked.extra]
+
+
+@dataclass(frozen=True)
+class Matcher:
+    dataset: Dataset
+    job: Job
+    name: str | None
+
+    def resumable(self, store: Store, asked: RunSettings, backend: Backend) -> Run | None:
+        """The run whose pinned settings fill the gaps in `asked`. No model is loaded."""
+        for run in self._candidates(store):
+            # Without --precision, say, the user means the default and not an earlier choice.
+            if self.name is None and not set(Job.of(run).chosen) <= set(self.job.chosen):
+                continue
+            if differences := self._origin_differences(asked, run):
+                self._refuse_if_named(run, differences)
+            elif self._fits(store, run, backend.pin(asked, run.kind, run.settings)):
+                return run
+        return None
+
+    def equal(self, store: Store, settings: RunSettings) -> Run | None:
+        """The run that has exactly these pinned settings."""
+        runs = self._candidates(store)
+        return next((run for run in runs if self._fits(store, run, settings)), None)
+
+    def _candidates(self, store: Store) -> list[Run]:
+        if self.name is None:
+            return list_runs(store)
+        return [run] if (run := find_run(store, self.name)) else []
+
+    def _origin_differences(self, asked: RunSettings, run: Run) -> list[str]:
+        """What rules a run out before a back end is asked about it."""
+        stored = run.settings
+        if stored.backend == "import":
+            return ["origin (it was imported without its settings)"]
+        names = [name for name in asked.differences(stored) if name in ("dataset", "model")]
+        differences = [
+            _describe(name, getattr(stored, name), getattr(asked, name)) for name in names
+        ]
+        if (asked.backend == "local") != (stored.backend == "local"):
+            differences.append(_describe("back end", stored.backend, asked.backend or "a server"))
+        if run.kind != self.dataset.kind:
+            differences.append(_describe("kind", run.kind, self.dataset.kind))
+        return differences
+
+    def _fits(self, store: Store, run: Run, settings: RunSettings) -> bool:
+        differences = self._origin_differences(settings, run) or _differences(
+            run.settings, settings
+        )
+        if not differences and not self._same_questions(store, run):
+            differences = [f"questions (they are from another {settings.dataset})"]
+        self._refuse_if_named(run, differences)
+        return not differences
+
+    def _same_questions(self, store: Store, run: Run) -> bool:
+        """Tell an edited or moved file from another file that merely has the same name."""
+        earlier = Job.of(run)
+        if (earlier.source, earlier.columns) == (self.job.source, self.job.columns):
+            return True
+        present = {question.fingerprint for question in self.dataset.questions}
+        kept = [stored.question.fingerprint in present for stored in list_questions(store, run)]
+        return 2 * sum(kept) > len(kept) or not kept
+
+    def _refuse_if_named(self, run: Run, differences: list[str]) -> None:
+        if differences and self.name is not None:
+            raise AbsconError(
+                f"The run {run.name!r} differs in {', '.join(differences)}; "
+                "give the same settings to continue it, or another --run name."
+            )
+
+
+def _differences(stored: RunSettings, now: RunSettings) -> list[str]:
+    before, after = (vars(settings) | settings.extra for settings in (stored, now))
+    return [
+        _describe(name, before.get(name), after.get(name))
+        for name in before | after
+        if name != "extra" and before.get(name) != after.get(name)
+    ]
+
+
+def _describe(name: str, before: object, now: object) -> str:
+    values = f" (was {before!r}, now {now!r})"
+    return name.replace("_", "-") + (values if len(values) <= 160 and name != "prompt" else "")

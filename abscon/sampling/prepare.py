@@ -1,0 +1,151 @@
+"""Turn a plan into a stored run. Whatever can fail is tried before the store is touched."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from abscon.embedding import featurizer_name
+from abscon.errors import AbsconError
+from abscon.sampling.access import Access, open_backend
+from abscon.sampling.backend import Backend
+from abscon.sampling.goals import Goal, by_fingerprint, set_goal
+from abscon.sampling.job import Job
+from abscon.sampling.matching import Matcher, chosen_settings
+from abscon.sampling.naming import automatic_name
+from abscon.sampling.patience import patiently
+from abscon.sampling.plan import DEFAULT_SAMPLES, Plan, asked_settings, check_plan
+from abscon.sampling.schedules import is_greedy
+from abscon.sampling.selection import outside_prompt, planned_questions, render, unrendered
+from abscon.sampling.servers import public_url
+from abscon.store import Store, open_store
+from abscon.store.embeddings import Features, keep_features, kept_features
+from abscon.store.runs import Run, count_run, create_run, current_run, delete_run, list_runs
+from abscon.store.settings import RunSettings
+from abscon.tasks import PUBLIC_DATASETS, load_dataset
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    store: Store
+    run: Run
+    backend: Backend
+    access: Access
+    new_run: bool
+    new_store: bool
+
+
+@contextmanager
+def prepare(db: Path, plan: Plan) -> Iterator[Prepared]:
+    """Make or top up the plan's run. A new run is `paused` until a worker or the queue takes it."""
+    check_plan(plan)
+    dataset = load_dataset(plan.dataset, plan.kind, plan.columns)
+    questions = planned_questions(plan, dataset)
+    asked = asked_settings(plan, dataset.name)
+    matcher = Matcher(dataset, _job(plan, asked), plan.name)
+    access = Access.here(matcher.job, plan.base_urls, plan.trust_remote_code)
+    new_store = not db.expanduser().exists()
+    store = None if new_store else _open_to_write(db)
+
+    with closing(open_backend(matcher.job, access)) as backend:
+        run = matcher.resumable(store, asked, backend) if store else None
+        settings = run.settings if run else backend.pin(asked, dataset.kind, None)
+        known = by_fingerprint(store, run) if store and run else {}
+        questions = outside_prompt(settings, questions)
+        samples = _samples(plan, settings)
+        prompts = render(backend, settings, unrendered(questions, known, samples))
+        selected = {question.fingerprint for question in questions}
+        goal = Goal(list(enumerate(dataset.questions)), selected, samples, prompts)
+
+        featurizer = featurizer_name(plan.featurizer)
+        kept = kept_features(store, run) if store and run else []
+        if featurizer and Features(featurizer) not in kept:
+            check_featurizer(featurizer, plan.device)
+
+        store = store or _open_to_write(db)
+        stored, new_run = patiently(
+            store, lambda quick: _store_run(quick, matcher, run, settings, goal, featurizer)
+        )
+        yield Prepared(store, stored, backend, access, new_run, new_store)
+
+
+@contextmanager
+def discarding_on_failure(prepared: Prepared) -> Iterator[None]:
+    """A start that fails, as when the model does not fit in memory, leaves nothing behind."""
+    store, run = prepared.store, prepared.run
+    try:
+        yield
+    except Exception:
+        with suppress(AbsconError, OSError):
+            if prepared.new_run and not count_run(store, run).samples:
+                delete_run(store, run)
+                if prepared.new_store and not list_runs(store):
+                    store.file.unlink()
+        raise
+
+
+def check_featurizer(name: str, device: str) -> None:
+    from abscon.embedding.featurizer import load_featurizer
+
+    load_featurizer(name, device)
+
+
+def _store_run(
+    store: Store,
+    matcher: Matcher,
+    run: Run | None,
+    settings: RunSettings,
+    goal: Goal,
+    featurizer: str | None,
+) -> tuple[Run, bool]:
+    """The run, and whether it is new."""
+    with store.write():
+        # Looked up again: another process may have made it meanwhile.
+        run = current_run(store, run) if run else matcher.equal(store, settings)
+        new = run is None
+        if run is None:
+            name = matcher.name or automatic_name(settings, {one.name for one in list_runs(store)})
+            shared, _ = next(iter(goal.prompts.values()))
+            kind = matcher.dataset.kind
+            run = create_run(store, name, kind, settings, state="paused", prompt_prefix=shared)
+        before = Job.of(run)
+        replace(
+            matcher.job,
+            chosen=[name for name in matcher.job.chosen if new or name in before.chosen],
+            only=before.only,
+            scored_from=before.scored_from,
+            queued_at=before.queued_at,
+        ).save(store, run)
+        set_goal(store, run, goal)
+        if featurizer:
+            keep_features(store, run, Features(featurizer))
+        return current_run(store, run), new
+
+
+def _open_to_write(db: Path) -> Store:
+    store = open_store(db, create=True)
+    store.require_writable()
+    return store
+
+
+def _samples(plan: Plan, settings: RunSettings) -> int:
+    if not is_greedy(settings):
+        return plan.samples or DEFAULT_SAMPLES
+    if plan.samples and plan.samples > 1:
+        log.warning("At temperature 0 a question's samples are all the same; -n 1 would do.")
+    return plan.samples or 1
+
+
+def _job(plan: Plan, asked: RunSettings) -> Job:
+    built_in = plan.dataset.lower() in ("starter", *PUBLIC_DATASETS)
+    return Job(
+        source=asked.dataset if built_in else str(Path(plan.dataset).expanduser().resolve()),
+        columns=asdict(plan.columns),
+        device=plan.device,
+        base_urls=[public_url(url) for url in plan.base_urls],
+        server_options=plan.server_options,
+        chosen=chosen_settings(asked),
+    )

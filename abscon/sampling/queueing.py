@@ -1,0 +1,57 @@
+"""Put a run in the daemon's queue."""
+
+import logging
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from abscon.errors import AbsconError
+from abscon.sampling.access import SERVER_VARIABLES, Access
+from abscon.sampling.daemon.handover import hand_over
+from abscon.sampling.daemon.launch import start_daemon
+from abscon.sampling.job import Job
+from abscon.sampling.liveness import claim, run_lock
+from abscon.sampling.plan import Plan
+from abscon.sampling.prepare import discarding_on_failure, prepare
+from abscon.sampling.worker import finish, has_work
+from abscon.store import Store
+from abscon.store.runs import Run, current_run, set_state
+
+log = logging.getLogger(__name__)
+
+
+def queue_plan(db: Path, plan: Plan) -> Run:
+    with prepare(db, plan) as prepared, discarding_on_failure(prepared):
+        return enqueue(prepared.store, prepared.run, prepared.access)
+
+
+def enqueue(store: Store, run: Run, access: Access) -> Run:
+    """Start the daemon if none runs. A run with nothing to do is marked as finished instead."""
+    # The lock keeps the daemon from taking up the run before it has the keys.
+    with claim(run_lock(store, run)) as no_worker:
+        run = current_run(store, run)
+        if no_worker and not has_work(store, run):
+            finish(store, run)
+            return current_run(store, run)
+        _give_to_daemon(store, run, access)
+        with store.write():
+            run = current_run(store, run)
+            if run.state != "queued" and (no_worker or run.state != "running"):
+                replace(Job.of(run), queued_at=time.time()).save(store, run)
+                set_state(store, run, "queued")
+            return current_run(store, run)
+
+
+def _give_to_daemon(store: Store, run: Run, access: Access) -> None:
+    # It would send a key in its environment to the servers of other runs too.
+    daemon = start_daemon(store, without=SERVER_VARIABLES)
+    if hand_over(daemon, run, access):
+        return
+    where = f"The daemon (process {daemon.pid} on {daemon.host})"
+    if access.essential:
+        raise AbsconError(
+            f"{where} cannot be handed a password or --trust-remote-code from here; "
+            "run this command on its machine as its user, or without --detach."
+        )
+    if any(access.environment.values()):
+        log.warning(f"{where} cannot be handed keys from here; it will use its own environment's.")

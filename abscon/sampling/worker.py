@@ -1,0 +1,166 @@
+"""Do a run's work. The foreground command and the daemon both call `work`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from abscon.embedding import embed_run
+from abscon.errors import AbsconError
+from abscon.sampling.backend import Backend
+from abscon.sampling.feed import RunFeed
+from abscon.sampling.goals import due_questions
+from abscon.sampling.job import Job
+from abscon.sampling.patience import impatient, patiently
+from abscon.sampling.report import Report, Watch
+from abscon.sampling.writer import Writer
+from abscon.store import Store
+from abscon.store.embeddings import Features, kept_features, unembedded_samples
+from abscon.store.runs import Run, State, count_run, current_run, set_state
+
+EMBED_SECONDS = 60.0
+_REPORT_SECONDS = 0.2
+
+
+class _Halted(Exception):
+    """Another process paused or cancelled the run."""
+
+
+def has_work(store: Store, run: Run) -> bool:
+    return bool(due_questions(store, run)) or any(
+        unembedded_samples(store, run, features) for features in kept_features(store, run)
+    )
+
+
+def work(store: Store, run: Run, backend: Backend, watch: Watch, *, if_interrupted: State) -> None:
+    """Sample and embed all that is due, unless the run is paused or cancelled first.
+
+    The caller holds the run's lock, and has marked the run as running.
+    """
+    try:
+        with Writer(store, run) as writer:
+            _Worker(store, run, backend, writer, watch).work()
+    except _Halted:
+        pass
+    except KeyboardInterrupt:
+        _record(store, run, if_interrupted, "It was interrupted.")
+        raise
+
+
+@contextmanager
+def recording_failure(store: Store, run: Run) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Another error's text could hold a key.
+        known = isinstance(error, AbsconError)
+        _record(
+            store, run, "failed", str(error) if known else f"Unexpected {type(error).__name__}."
+        )
+        raise
+
+
+def finish(store: Store, run: Run) -> None:
+    """Record that the work which was asked for is done."""
+    with store.write():
+        run = current_run(store, run)
+        job = replace(Job.of(run), only=None)
+        counts = count_run(store, run)
+        if left := counts.questions - counts.finished_questions:
+            set_state(store, run, "paused", f"{left} question(s) asked for earlier are unfinished.")
+        else:
+            set_state(store, run, "done")
+            job = replace(job, scored_from=None)
+        job.save(store, run)
+
+
+def _record(store: Store, run: Run, state: State, message: str) -> None:
+    # If the store cannot take it, the run shows as dead, and resumes just the same.
+    store = impatient(store)
+    with suppress(AbsconError), store.write():
+        if current_run(store, run).state == "running":
+            set_state(store, run, state, message)
+
+
+class _Worker:
+    def __init__(self, store: Store, run: Run, backend: Backend, writer: Writer, watch: Watch):
+        self.store = store
+        self.run = run
+        self.backend = backend
+        self.writer = writer
+        self.watch = watch
+        self.feed: RunFeed | None = None
+        self.samples_before = 0
+        self.embedded: list[Features] = []
+        self.next_report = 0.0
+        self.next_embedding = time.monotonic() + EMBED_SECONDS
+
+    def work(self) -> None:
+        """Go round again if the run was topped up or got a featurizer meanwhile."""
+        while True:
+            self._sample()
+            patiently(self.store, self._embed)
+            if patiently(self.store, self._finish_if_done):
+                return
+
+    def _sample(self) -> None:
+        self.run = current_run(self.store, self.run)
+        self.samples_before = count_run(self.store, self.run).samples
+        self.feed = feed = RunFeed(self.store, self.run, self.writer, self._poll)
+        if feed.remaining:
+            self._report(feed)
+            self.backend.sample(self.run, feed)
+            assert not feed.remaining, "the back end returned before it had made every sample"
+        while not self.writer.empty:
+            self.writer.hurry()
+            self._check()
+            time.sleep(0.02)
+        if feed.delivered:
+            self._report(feed)
+
+    def _poll(self) -> None:
+        self._check()
+        now = time.monotonic()
+        if self.feed and now >= self.next_report:
+            self.next_report = now + _REPORT_SECONDS
+            self._report(self.feed)
+        # On this thread: beside it, two of torch's thread pools would fight for the same cores.
+        if now >= self.next_embedding and not self.writer.blocked:
+            # Sampling goes on whatever fails here; the last embedding will report it.
+            with suppress(AbsconError):
+                self._embed(self.writer.store)
+            self.next_embedding = time.monotonic() + EMBED_SECONDS
+
+    def _check(self) -> None:
+        self.writer.check()
+        if self.writer.state != "running":
+            raise _Halted
+
+    def _report(self, feed: RunFeed) -> None:
+        done = self.samples_before + feed.delivered
+        report = Report("Starting", done, done + feed.remaining, self.writer.counts)
+        if feed.started is not None:
+            seconds = time.monotonic() - feed.started
+            rate = feed.delivered / seconds if feed.delivered and seconds else None
+            report = replace(report, what="Sampling", per_second=rate)
+        self.watch(report)
+
+    def _embed(self, store: Store) -> None:
+        def progress(what: str, done: int, total: int) -> None:
+            self._check()
+            self.watch(Report(what, done, total, self.writer.counts))
+
+        kept = kept_features(store, self.run)
+        for features in kept:
+            embed_run(store, self.run, features, device=Job.of(self.run).device, progress=progress)
+        self.embedded = kept
+
+    def _finish_if_done(self, store: Store) -> bool:
+        with store.write():
+            run = current_run(store, self.run)
+            if run.state not in ("running", "queued"):
+                return True
+            if due_questions(store, run) or kept_features(store, run) != self.embedded:
+                return False
+            finish(store, run)
+            return True

@@ -1,0 +1,137 @@
+"""The thread that stores finished samples, so that sampling never waits for a commit."""
+
+import logging
+import threading
+import time
+from collections import deque
+from typing import NamedTuple, Self
+
+from abscon.sampling.patience import impatient
+from abscon.store import Store, StoreBusy
+from abscon.store.questions import StoredQuestion, settle_questions
+from abscon.store.runs import Run, State, count_run, current_run, set_state
+from abscon.store.samples import Sample, add_samples
+
+COMMIT_SECONDS = 1.0
+MAX_SAMPLES_WAITING = 20_000
+MAX_CHARACTERS_WAITING = 32_000_000
+
+log = logging.getLogger(__name__)
+
+
+class Finished(NamedTuple):
+    question: StoredQuestion
+    sample: Sample
+    settles: bool
+    """Whether the question needs no more samples, though it has fewer than it wanted."""
+
+    @property
+    def characters(self) -> int:
+        return len(self.sample.text) + len(self.sample.reasoning or "")
+
+
+class Writer:
+    """Leaving the `with` block stores whatever is waiting."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self.store = impatient(store)
+        self.run = run
+        self.counts = count_run(store, run)
+        self.state: State = "running"
+        """As last read: other processes pause or cancel a run by changing it."""
+        self.blocked = False
+        self._error: BaseException | None = None
+        self._waiting: deque[Finished] = deque()
+        # Each total is raised by one thread only, so neither needs a lock.
+        self._characters_put = self._characters_stored = 0
+        self._closing = False
+        self._hurry = threading.Event()
+        self._ended = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_storing, name="writer", daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing = True
+        self._hurry.set()
+        if self.blocked and self._waiting:
+            log.warning(f"{len(self._waiting)} samples are not stored yet; Ctrl-C gives them up.")
+        while not self._ended.is_set():
+            try:
+                self._ended.wait(0.1)
+            except KeyboardInterrupt:
+                if self.blocked:
+                    raise
+        self.check()
+
+    def put(self, finished: Finished) -> None:
+        self._waiting.append(finished)
+        self._characters_put += finished.characters
+
+    @property
+    def full(self) -> bool:
+        characters = self._characters_put - self._characters_stored
+        return len(self._waiting) >= MAX_SAMPLES_WAITING or characters >= MAX_CHARACTERS_WAITING
+
+    @property
+    def empty(self) -> bool:
+        return not self._waiting
+
+    def hurry(self) -> None:
+        if not self.blocked:
+            self._hurry.set()
+
+    def check(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+    def _keep_storing(self) -> None:
+        try:
+            pause = COMMIT_SECONDS
+            while not (self._closing and self.empty):
+                self._hurry.wait(pause)
+                self._hurry.clear()
+                started = time.monotonic()
+                self._try_to_store()
+                pause = max(COMMIT_SECONDS - (time.monotonic() - started), COMMIT_SECONDS / 4)
+        except BaseException as error:
+            self._error = error
+        finally:
+            self._ended.set()
+
+    def _try_to_store(self) -> None:
+        try:
+            self._store(list(self._waiting.copy()))
+            self._read_back()
+        except StoreBusy:
+            if not self.blocked:
+                log.warning(
+                    f"Another program holds {self.store.path}; "
+                    "finished samples wait in memory until it lets go."
+                )
+            self.blocked = True
+        else:
+            if self.blocked:
+                log.info(f"{self.store.path} is free again.")
+            self.blocked = False
+
+    def _store(self, batch: list[Finished]) -> None:
+        if not batch:
+            return
+        add_samples(self.store, self.run, [(one.question, one.sample) for one in batch])
+        settle_questions(self.store, self.run, [one.question.key for one in batch if one.settles])
+        for _ in batch:
+            self._characters_stored += self._waiting.popleft().characters
+
+    def _read_back(self) -> None:
+        with self.store.read():
+            state = current_run(self.store, self.run).state
+            self.counts = count_run(self.store, self.run)
+        if state != "queued":
+            self.state = state
+        elif self.state == "running":
+            # It was paused and resumed before this worker noticed.
+            with self.store.write():
+                if current_run(self.store, self.run).state == "queued":
+                    set_state(self.store, self.run, "running")
