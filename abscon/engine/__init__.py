@@ -1,0 +1,1 @@
+"""The local sampler. It knows nothing of the store. Start reading at `sampler.py`."""

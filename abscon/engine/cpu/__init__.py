@@ -1,0 +1,1 @@
+"""What makes a CPU fast: packed weights through oneDNN, and kernels that Numba compiles."""

@@ -1,0 +1,136 @@
+"""The engine: a loaded model that turns a stream of prompts into samples."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from transformers import GenerationConfig
+
+from abscon.engine.attention import attention_for
+from abscon.engine.batch import Batch, Limits
+from abscon.engine.cache import Cache
+from abscon.engine.hardware import free_memory, is_out_of_memory
+from abscon.engine.loading import context_length
+from abscon.engine.packed import PackedModel, routing_attention
+from abscon.engine.plain import sample_plainly
+from abscon.engine.probe import Layout, probe
+from abscon.engine.row import Ending, Row
+from abscon.engine.text import Codec
+from abscon.engine.work import Prompt, Rules
+from abscon.errors import AbsconError
+
+_TYPICAL_TEXT = """Q: A crate holds 12 jars, and a jar costs $3.50. Mira buys two crates and gives 7 \
+jars away. How many does she keep?
+A: Two crates hold 2 * 12 = 24 jars. She gives 7 away, so 24 - 7 = 17 are left. The answer is 17.
+
+Q: Yes or no: could a Roman emperor have eaten a potato?
+A: Potatoes reached Europe from South America after 1500. So the answer is no.
+
+**Step 1.** If x/4 + 15% of 980 = y, then (b) is wrong, because"""
+_PROBE_TOKENS = 16
+
+
+class Sampler:
+    @torch.inference_mode()
+    def __init__(
+        self, model: Any, tokenizer: Any, *, int8: bool = False, cache_slots: int | None = None
+    ) -> None:
+        self.model = model
+        self.end_tokens = _end_tokens(model, tokenizer)
+        # Else `generate` would add the model's own penalties and cuts to the run's settings.
+        model.generation_config = GenerationConfig()
+        self._plain_attention = model.config._attn_implementation
+        weight_bytes = model.num_parameters() * model.dtype.itemsize
+        on_cpu = model.device.type == "cpu"
+        # A CPU's products reach their peak at about 200 rows; a GPU wants thousands.
+        self.limits = Limits(256, 384, 24) if on_cpu else Limits(4096, 8192, 256)
+
+        codec = Codec(tokenizer)
+        attention = attention_for(model.device)
+        self.layout = probe(model, attention, codec.encode(_TYPICAL_TEXT)[:_PROBE_TOKENS])
+        # Other models may read a layer's weights without calling it.
+        if on_cpu and self.layout:
+            _pack_weights(model, codec, int8)
+        elif int8:
+            raise AbsconError("This architecture cannot run in int8; drop --precision.")
+        self.packed: PackedModel | None = None
+        if self.layout:
+            cache = _allocate(model, self.layout, cache_slots, weight_bytes)
+            self.packed = PackedModel(model, cache, attention)
+
+    @torch.inference_mode()
+    def sample(
+        self,
+        codec: Codec,
+        prefix: list[int],
+        rules: Rules,
+        take: Callable[[], Prompt | None],
+        poll: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Work until `take` has nothing and all is delivered. Prompts should start with `prefix`."""
+        ending = Ending(rules, codec, self.end_tokens)
+        if self.packed is None:
+            while prompt := take():
+                sample_plainly(self.model, prompt, ending, poll)
+            return
+        if len(prefix) > self.packed.cache.capacity:
+            raise AbsconError("Too little memory for this prompt; shorten it, or free some.")
+
+        def take_rows() -> list[Row]:
+            while prompt := take():
+                if rows := self._rows(prompt, prefix, ending):
+                    return rows
+                with routing_attention(self.model, self._plain_attention):
+                    sample_plainly(self.model, prompt, ending, poll)
+            return []
+
+        with routing_attention(self.model):
+            self.packed.cache.clear()
+            self.packed.set_prefix(prefix)
+            batch = Batch(self.packed, ending, self.limits)
+            while True:
+                poll()
+                batch.refill(take_rows)
+                if not batch.running:
+                    return
+                batch.step()
+
+    def _rows(self, prompt: Prompt, prefix: list[int], ending: Ending) -> list[Row]:
+        """None for a prompt that packing cannot run exactly."""
+        assert self.layout is not None
+        own, orders, most = prompt.tokens[len(prefix) :], prompt.orders, self.limits.samples
+        fits = len(prompt.tokens) + ending.rules.max_tokens <= self.layout.exact_length
+        if not (fits and own and prompt.tokens[: len(prefix)] == prefix):
+            return []
+        return [Row(own, orders[at : at + most], ending) for at in range(0, len(orders), most)]
+
+
+def _end_tokens(model: Any, tokenizer: Any) -> frozenset[int]:
+    """phi-1.5 names its end token only in the tokenizer; chat models often name several."""
+    named = model.generation_config.eos_token_id
+    tokens = [*(named if isinstance(named, list) else [named]), tokenizer.eos_token_id]
+    return frozenset(token for token in tokens if token is not None)
+
+
+def _pack_weights(model: Any, codec: Codec, int8: bool) -> None:
+    from abscon.engine.cpu.linear import pack_linears, record_inputs
+
+    ids = torch.tensor([codec.encode(_TYPICAL_TEXT)[: context_length(model.config)]])
+    inputs = record_inputs(model, lambda: model(input_ids=ids, use_cache=False)) if int8 else None
+    pack_linears(model, inputs)
+
+
+def _allocate(model: Any, layout: Layout, slots: int | None, weight_bytes: int) -> Cache:
+    if slots is None:
+        budget = free_memory(model.device) // 2
+        if model.device.type != "cuda":  # the memory is shared with the user's other work
+            budget = min(budget, max(weight_bytes, 2**31))
+        slot_bytes = sum(2 * heads * size * model.dtype.itemsize for heads, size in layout.layers)
+        slots = min(budget // slot_bytes, 2**19)
+    while True:
+        try:
+            return Cache(layout.layers, slots, model.dtype, model.device)
+        except RuntimeError as error:
+            if not is_out_of_memory(error) or slots <= 1:
+                raise
+            slots //= 2
