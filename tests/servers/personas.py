@@ -14,6 +14,7 @@ OPENAI_FIELDS = {
     *("top_logprobs", "max_tokens", "max_completion_tokens"),
 }
 MAX_CHOICES = {"openai": 128, "llama.cpp": 4}
+CHATML = "{%- for message in messages -%}\n  {{- '<|im_start|>' + message.role + ..."
 THOUGHT = "Let me think. The answer is 0."
 
 
@@ -81,7 +82,7 @@ class Persona:
             pages["/props"] = {
                 "total_slots": 4,
                 "default_generation_settings": {"n_ctx": self.context},
-                "chat_template": "" if self.base_model else "{{ messages }}",
+                "chat_template": CHATML if self.base_model else "{{ messages }}",
             }
         if self.kind == "ollama":
             pages["/api/version"] = {"version": "0.33.0"}

@@ -26,13 +26,16 @@ def make_sample(choice: Choice, draw: Draw, settings: RunSettings) -> Sample:
     # Values above 0 are logits, which vLLM can be set to send.
     if not settings.logprob_kind or any(logprob > ROUNDING for _, logprob in inside):
         known = []
-    whole = choice.generated or len(choice.tokens) or None
+    # llama.cpp lists the tokens of a split character as one, so its own count comes first.
+    count = choice.generated or len(choice.tokens)
+    if inside and not choice.thinks:
+        count = max(count - (len(choice.tokens) - len(inside)), len(inside))
     return Sample(
         index=draw.index,
         text=text,
         temperature=draw.temperature,
         finish_reason=finish_reason,
-        tokens=whole if choice.thinks else len(inside) or whole,
+        tokens=count or None,
         logprobs=[logprob for _, logprob in known] or None,
         offsets=[offset for offset, _ in known] or None,
         reasoning=choice.reasoning,

@@ -1,7 +1,7 @@
 """The back end that samples from one or more servers."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
@@ -36,8 +36,11 @@ class ServerBackend:
         refuse_local_settings(asked)
         assert asked.model is not None
         chat = asked.extra.get("chat")
-        abilities = self._inherit(earlier, chat) or self._probe(asked.model, chat)
-        return fit_settings(asked, kind, abilities)
+        if inherited := self._inherit(earlier, chat):
+            # What the earlier run's server lacked, this one may have.
+            with suppress(AbsconError):
+                return fit_settings(asked, kind, inherited)
+        return fit_settings(asked, kind, self._probe(asked.model, chat))
 
     def render(self, settings: RunSettings, questions: Sequence[Question]) -> tuple[str, list[str]]:
         """Only the server can count tokens, so it is the one to refuse a prompt as too long."""
@@ -54,8 +57,9 @@ class ServerBackend:
             kind = (await server.identify(settings.model or "")).kind
             if kind != settings.backend:
                 raise AbsconError(
-                    f"{server} is a {kind} server, but the run {run.name!r} is sampled from "
-                    f"{settings.backend}. Give each kind a run of its own, with --server {kind}."
+                    f"{server} looks like a server of kind {kind}, but the run {run.name!r} is "
+                    f"sampled from {settings.backend}. Pass --server {kind} to give it a run of "
+                    f"its own, or --server {settings.backend} if that is what it is."
                 )
             if server not in varied:
                 await check_variety(server, settings)
@@ -87,7 +91,6 @@ class ServerBackend:
     def _connected(
         self, vet: Callable[[Server], Awaitable[object]]
     ) -> Iterator[tuple[Pool, BlockingPortal]]:
-        """Leaving by an exception cancels every request, so that the servers stop too."""
         options = self._options
         connections = [Connection(at, options.timeout, self._secrets) for at in self._addresses]
         servers = [Server(connection, options) for connection in connections]

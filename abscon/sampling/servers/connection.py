@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any
 
 import httpx2
@@ -15,10 +16,12 @@ from abscon.tables import printable
 
 QUICK_SECONDS = 10.0
 """For connecting, and for requests that generate nothing."""
+SILENT_SECONDS = 45.0
 MAX_REPLY_BYTES = 512 * 2**20
 MAX_DETAIL = 300
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
+_log = logging.getLogger(__package__)
 # At level INFO the client logs every URL, with any key in its query.
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
@@ -28,6 +31,8 @@ class Connection:
         self.address = address
         self._timeout = timeout
         self._secrets = secrets
+        self._heard_at = monotonic()
+        self._noticed = False
         self._client = httpx2.AsyncClient(
             headers={"Authorization": address.authorization} if address.authorization else None,
             timeout=httpx2.Timeout(None, connect=QUICK_SECONDS),
@@ -43,13 +48,26 @@ class Connection:
         return await self._exchange(path, None, min(self._timeout, QUICK_SECONDS))
 
     async def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        return await self._exchange(path, body, self._timeout)
+        notice = asyncio.get_running_loop().call_later(SILENT_SECONDS, self._notice_silence)
+        try:
+            return await self._exchange(path, body, self._timeout)
+        finally:
+            notice.cancel()
 
     def quote(self, said: object) -> str:
         """A server's words, fit for a message: one short line with no secret in it."""
         line = " ".join(printable(str(said)[: 100 * MAX_DETAIL]).split())
         line = redact(line, self._secrets)
         return line if len(line) <= MAX_DETAIL else f"{line[:MAX_DETAIL]}…"
+
+    def _notice_silence(self) -> None:
+        """Say once why nothing moves. One slow reply among quick ones is no news."""
+        if not self._noticed and monotonic() - self._heard_at >= SILENT_SECONDS:
+            self._noticed = True
+            _log.warning(
+                "%s has not answered for %g s. A request may take %g s (--timeout).",
+                *(self.address, SILENT_SECONDS, self._timeout),
+            )
 
     async def _exchange(self, path: str, body: object, seconds: float) -> dict[str, Any]:
         try:
@@ -63,6 +81,7 @@ class Connection:
             raise Outage(f"{self.address} cannot be reached ({reason})", "connection") from None
         except (httpx2.RequestError, OSError):
             raise Outage(f"{self.address} dropped the connection", "connection") from None
+        self._heard_at = monotonic()
         try:
             reply = json.loads(content)
         except (ValueError, RecursionError):

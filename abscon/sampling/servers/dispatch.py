@@ -8,10 +8,12 @@ from queue import Empty, SimpleQueue
 
 from anyio.from_thread import BlockingPortal
 
+from abscon.errors import AbsconError
 from abscon.sampling.backend import Feed
 from abscon.sampling.servers.alignment import make_sample
 from abscon.sampling.servers.batches import Batch, make_batches
 from abscon.sampling.servers.bodies import Order
+from abscon.sampling.servers.failures import Refusal
 from abscon.sampling.servers.pool import Pool
 from abscon.sampling.servers.server import Server
 from abscon.sampling.servers.variety import SamenessWatch
@@ -35,6 +37,14 @@ class Dispatcher:
         self._sameness = SamenessWatch()
 
     def drain(self) -> None:
+        try:
+            self._keep_busy()
+        finally:
+            # This closes their connections, which tells the servers to stop generating.
+            for future in self._in_flight:
+                future.cancel()
+
+    def _keep_busy(self) -> None:
         while True:
             self._feed.poll()
             while len(self._in_flight) < self._pool.capacity and (batch := self._next_batch()):
@@ -59,13 +69,17 @@ class Dispatcher:
 
     async def _make(self, batch: Batch, server: Server) -> list[Sample]:
         settings = self._run.settings
-        assert settings.max_tokens is not None
         prompt = self._run.prompt_prefix + (batch.request.question.prompt_tail or "")
         order = Order(prompt, batch.draws[0].temperature, batch.seed, len(batch.draws))
+        try:
+            choices = await server.complete(settings, order)
+        except Refusal as refusal:
+            name = server.connection.quote(batch.request.question.question.id)
+            raise AbsconError(f"Question {name}: {refusal}") from None
         samples = []
-        for draw, choice in zip(batch.draws, await server.complete(settings, order), strict=False):
+        for draw, choice in zip(batch.draws, choices, strict=False):
             if choice:
-                server.check_length(choice, settings.max_tokens)
+                server.check_length(choice, settings)
                 samples.append(make_sample(choice, draw, settings))
         return samples
 

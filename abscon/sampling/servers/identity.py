@@ -17,8 +17,10 @@ _OWNERS = {
     "openai-internal": "openai",
     "system": "openai",
 }
-# These answer with the model that they hold, whichever one a request names.
-_IGNORE_MODEL = ("llama.cpp", "sglang")
+# These list all that they serve. The first two answer whichever model a request names.
+_LIST_ALL_MODELS = ("llama.cpp", "sglang", "vllm")
+# llama.cpp reports its own ChatML template for a model that has none.
+_CHATML_STAND_IN = "{%- for message in messages -%}\n  {{- '<|im_start|>' + message.role"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ async def identify(connection: Connection, model: str, kind: str | None) -> Iden
     entries = [e for e in listing if isinstance(e, dict)] if isinstance(listing, list) else []
     kind = kind or await _detect(connection, entries)
     entry = next((entry for entry in entries if _is_named(entry, model)), {})
-    if entries and not entry and kind in _IGNORE_MODEL:
+    if entries and not entry and kind in _LIST_ALL_MODELS:
         served = connection.quote(", ".join(str(entry.get("id")) for entry in entries))
         raise AbsconError(f"{connection.address} serves {served}, not {model}; mend --model.")
     identity = Identity(kind, context=_count(entry.get("max_model_len")))
@@ -48,7 +50,7 @@ async def identify(connection: Connection, model: str, kind: str | None) -> Iden
         props = await _get_if_there(connection, "/props")
         defaults = props.get("default_generation_settings")
         context = _count(defaults.get("n_ctx")) if isinstance(defaults, dict) else None
-        base_model = props.get("chat_template") == ""
+        base_model = str(props.get("chat_template")).startswith(_CHATML_STAND_IN)
         return Identity(kind, context, _count(props.get("total_slots")), base_model)
     if kind == "ollama":
         template = (await connection.post("/api/show", {"model": model})).get("template")
@@ -61,14 +63,14 @@ async def _detect(connection: Connection, entries: list[dict[str, Any]]) -> str:
         return "openai"
     kinds = {_OWNERS.get(str(entry.get("owned_by"))) for entry in entries}
     # transformers and Ollama put the model's publisher there, which may be `openai`.
-    if len(kinds) == 1 and (kind := kinds.pop()) and kind != "openai":
-        return kind
+    for kind in _LIST_ALL_MODELS:
+        if kinds == {kind}:
+            return kind
     if "version" in await _get_if_there(connection, "/api/version"):
         return "ollama"
     if "'/load_model'" in str(await _get_if_there(connection, "/openapi.json")):
         return "transformers"
-    owners = (_OWNERS.get(str(entry.get("owned_by"))) for entry in entries)
-    return "openai" if "openai" in owners else "generic"
+    return "openai" if "openai" in kinds else "generic"
 
 
 async def _get_if_there(connection: Connection, path: str) -> dict[str, Any]:

@@ -19,8 +19,8 @@ class ServerOptions:
     """The largest `n` to ask for. None suits the kind of server."""
     timeout: float = 600.0
     """Seconds that one request may take."""
-    retry_for: float = 60.0
-    """Seconds to go on trying while every server fails."""
+    retry_for: float | None = None
+    """Seconds to go on trying while every server fails. None is 60, once one has answered."""
     api_key_env: str | None = None
     """The name of the environment variable that holds the API key."""
 
@@ -35,7 +35,7 @@ class ServerOptions:
             raise AbsconError("--choices-per-request must be 1 or more.")
         if not self.timeout > 0:
             raise AbsconError("--timeout must be more than 0 seconds.")
-        if not self.retry_for >= 0:
+        if self.retry_for is not None and not self.retry_for >= 0:
             raise AbsconError("--retry-for must be 0 seconds or more.")
         # The value is not shown: it may well be the key.
         if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):

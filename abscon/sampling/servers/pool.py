@@ -13,11 +13,12 @@ from abscon.errors import AbsconError
 from abscon.sampling.servers.failures import Outage
 from abscon.sampling.servers.server import Server
 
+RETRY_FOR = 60.0
+BUSY_RETRY_FOR = 600.0
+"""For a rate limit, or a model that is loading."""
 FIRST_PAUSE = 0.1
 LONGEST_PAUSE = 15.0
 LONGEST_RETRY_AFTER = 900.0
-BUSY_PATIENCE = 10
-"""A rate limit, or a model that is loading, gets this many times the usual patience."""
 MAX_FAILURES = {"timeout": 3, "reply": 12, "connection": 12}
 """Of one request at one server that serves others meanwhile."""
 NOTICE_SECONDS = 60.0
@@ -52,7 +53,7 @@ class Pool:
         self,
         servers: Sequence[Server],
         vet: Callable[[Server], Awaitable[object]],
-        retry_for: float,
+        retry_for: float | None,
     ) -> None:
         self._members = [_Member(server) for server in servers]
         self._vet = vet
@@ -121,7 +122,7 @@ class Pool:
             member.failed_at = now
         member.outage = outage
         # What comes back on that port may be another model.
-        member.vetted &= outage.cause != "connection"
+        member.vetted &= outage.cause not in ("connection", "timeout")
         backoff = min(FIRST_PAUSE * 2 ** min(member.rounds - 1, 20), LONGEST_PAUSE)
         member.paused_until = max(member.paused_until, now + max(backoff, outage.wait))
 
@@ -134,7 +135,7 @@ class Pool:
         if outage.cause != "busy" and min(sound) >= MAX_FAILURES[outage.cause]:
             raise AbsconError(f"One request keeps failing: {outage}. {_cure(outage)}")
         for member in self._members:
-            lasting = member.rounds > 2 or outage.cause == "timeout" or outage.wait > 5
+            lasting = member.rounds > 1 or outage.cause == "timeout" or outage.wait > 5
             if member.outage is outage and lasting:
                 self._notice(member, outage)
 
@@ -142,21 +143,23 @@ class Pool:
         outage = member.outage
         if not member.rounds or outage is None:
             return False
-        if outage.wait > max(LONGEST_RETRY_AFTER, self._retry_for):
+        if outage.wait > max(LONGEST_RETRY_AFTER, self._retry_for or 0):
             return True
-        if outage.cause == "busy":
-            patience = self._retry_for * BUSY_PATIENCE
+        if self._retry_for is not None:
+            patience = self._retry_for
+        elif outage.cause == "busy":
+            patience = BUSY_RETRY_FOR
         else:
             # An address that never answered is more likely mistyped than down for a moment.
-            patience = self._retry_for if member.server.identity else 0
+            patience = RETRY_FOR if member.server.identity else 0
         return member.rounds > 1 and member.failed_at - member.failing_since >= patience
 
     def _notice(self, member: _Member, outage: Outage) -> None:
         now = monotonic()
         if now - member.noticed_at >= NOTICE_SECONDS:
             member.noticed_at = now
-            wait = max(1, round(member.paused_until - now))
-            _log.warning("%s. Trying it again in %d s.", str(outage).rstrip("."), wait)
+            when = f"in {outage.wait:.0f} s, as it asks" if outage.wait > 5 else "shortly"
+            _log.warning("%s. It will be tried again %s.", str(outage).rstrip("."), when)
 
 
 def _cure(outage: Outage) -> str:

@@ -59,12 +59,15 @@ class Server:
             self.max_choices = 1
         return choices
 
-    def check_length(self, choice: Choice, limit: int) -> None:
+    def check_length(self, choice: Choice, settings: RunSettings) -> None:
         """A server may have a token limit of its own, or none, and does not say so."""
+        limit = settings.max_tokens
+        assert limit is not None
         tokens = choice.generated or len(choice.tokens)
         # Counts differ by a few special tokens, and thinking is counted in several ways.
         slack = 8 + limit // 10
-        counted = choice.generated is not None or not choice.thinks
+        # Only vLLM is known to give a log-probability for every token that it made.
+        counted = choice.generated is not None or settings.backend == "vllm"
         if choice.finish_reason == "length" and counted and 0 < tokens < limit - slack:
             raise AbsconError(
                 f"{self} cut a sample off at {tokens} tokens, short of the run's {limit}. "
