@@ -1,16 +1,33 @@
 """Choose the reader for a file."""
 
+import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
+from abscon.exchange.inspect_log import read_inspect_log
 from abscon.exchange.lines import Line
+from abscon.exchange.lm_eval import is_lm_eval, read_lm_eval
 from abscon.exchange.own_format import read_own_format
 from abscon.tasks import Columns, read_jsonl
-from abscon.tasks.files import format_suffix
+from abscon.tasks.files import format_suffix, open_bytes
 from abscon.tasks.json_document import read_json_records
+
+_INSPECT_JSON = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,[^{]*"eval"\s*:\s*\{')
 
 
 def read_lines(path: Path, columns: Columns) -> Iterator[Line]:
-    suffix = format_suffix(path)
-    records = read_json_records(path, columns) if suffix == ".json" else read_jsonl(path)
-    return read_own_format(records, path, columns)
+    if path.suffix.lower() == ".eval":
+        return read_inspect_log(path, "eval")
+    if format_suffix(path) == ".json" and path.is_file() and _INSPECT_JSON.match(_head(path)):
+        return read_inspect_log(path, "json")
+    # Telling a JSON document from JSON Lines reads the file twice, which a pipe does not allow.
+    records = read_json_records(path, columns) if path.is_file() else read_jsonl(path)
+    first = list(islice(records, 1))
+    read = read_lm_eval if first and is_lm_eval(first[0][1]) else read_own_format
+    return read(chain(first, records), path, columns)
+
+
+def _head(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read(1000)

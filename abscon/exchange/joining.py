@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from abscon.errors import AbsconError
 from abscon.exchange.lines import Origin
+from abscon.sampling.job import Job
 from abscon.store import Store
 from abscon.store.exchange import set_created_at
 from abscon.store.questions import (
@@ -45,7 +46,9 @@ def _counted(number: int, noun: str) -> str:
 
 
 def origin_of(run: Run) -> Origin:
-    return Origin(run.settings, run.kind, run.prompt_prefix, run.created_at)
+    job = Job.of(run)
+    portable = Job(source=job.source, columns=job.columns, chosen=job.chosen)
+    return Origin(run.settings, run.kind, run.prompt_prefix, run.created_at, portable)
 
 
 def setting_conflicts(one: Origin, other: Origin) -> list[str]:
@@ -63,6 +66,7 @@ def start_run(store: Store, name: str, origin: Origin) -> Run:
     run = create_run(store, name, origin.kind, origin.settings, prompt_prefix=origin.prompt_prefix)
     if origin.created_at:
         set_created_at(store, run, origin.created_at)
+    origin.job.save(store, run)
     return get_run(store, name)
 
 

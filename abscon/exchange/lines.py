@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from abscon.answers import Kind
+from abscon.sampling.job import Job
 from abscon.store.samples import Sample
 from abscon.store.settings import RunSettings
 from abscon.tasks import Entry
@@ -16,6 +17,8 @@ class Origin:
     kind: Kind | None = None
     prompt_prefix: str = ""
     created_at: str | None = field(default=None, compare=False)
+    job: Job = field(default_factory=Job, compare=False)
+    """Only the part that holds on any machine."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from abscon.answers import KINDS
 from abscon.errors import AbsconError
 from abscon.exchange.fields import Fields
 from abscon.exchange.lines import Origin
+from abscon.sampling.job import Job
 from abscon.store.runs import Run
 from abscon.store.settings import RunSettings
 
@@ -26,6 +27,7 @@ def write_origin(run: Run) -> dict[str, Any]:
         "kind": run.kind,
         "created_at": run.created_at,
         "settings": run.settings.to_dict(),
+        "chosen": Job.of(run).chosen,
         "prompt_prefix": run.prompt_prefix,
     }
 
@@ -45,6 +47,7 @@ def read_origin(record: object, where: str) -> Origin:
         kind,
         fields.require("prompt_prefix", str),
         fields.get("created_at", str),
+        Job(chosen=fields.strings("chosen") or []),
     )
 
 

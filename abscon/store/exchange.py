@@ -1,13 +1,16 @@
 """The queries of import, merge and reparse."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from abscon.answers import Kind
 from abscon.errors import AbsconError
 from abscon.store.connection import Store
 from abscon.store.opening import open_store
+from abscon.store.questions import StoredQuestion, recount
 from abscon.store.runs import Run, list_runs
+from abscon.store.samples import Reading, read_answer
 
 
 @contextmanager
@@ -44,3 +47,56 @@ def attempt(store: Store) -> Iterator[None]:
 def set_created_at(store: Store, run: Run, created_at: str) -> None:
     with store.write() as db:
         db.execute("UPDATE run SET created_at = ? WHERE id = ?", (created_at, run.id))
+
+
+def copy_embeddings(source: Store, target: Store) -> None:
+    """Those that the target lacks. The source is held only for a page of them at a time."""
+    last = 0
+    while True:
+        with source.read() as db:
+            rows = db.execute(
+                """SELECT id, featurizer, text_hash, vector FROM embedding
+                WHERE id > ? ORDER BY id LIMIT 2000""",
+                (last,),
+            ).fetchall()
+        if not rows:
+            return
+        last = rows[-1][0]
+        with target.write() as db:
+            db.executemany(
+                "INSERT OR IGNORE INTO embedding (featurizer, text_hash, vector) VALUES (?, ?, ?)",
+                (row[1:] for row in rows),
+            )
+
+
+def set_kind(store: Store, run: Run, kind: Kind, questions: Iterable[StoredQuestion]) -> None:
+    """Change the kind, and the gold answers to those of `questions`. Answers must be reread."""
+    with store.write() as db:
+        db.execute("UPDATE run SET kind = ? WHERE id = ?", (kind, run.id))
+        golds = ((stored.question.gold, stored.key) for stored in questions)
+        db.executemany("UPDATE question SET gold = ? WHERE id = ?", golds)
+
+
+def reread_answers(store: Store, stored: StoredQuestion, kind: Kind) -> tuple[int, int]:
+    """Count the answers that changed, and the samples in which anything did."""
+    with store.write() as db:
+        rows = db.execute(
+            """SELECT id, text, finish_reason, masked_hash, answer, answer_start, answer_end,
+                correct
+            FROM sample JOIN rationale ON sample_id = id WHERE question_id = ?""",
+            (stored.key,),
+        ).fetchall()
+        changes, answers = [], 0
+        for key, text, finish_reason, *columns in rows:
+            old, new = Reading(*columns), read_answer(text, finish_reason, stored.question, kind)
+            if new != old:
+                changes.append((*new, key))
+                answers += new.answer != old.answer
+        if changes:
+            db.executemany(
+                """UPDATE sample SET masked_hash = ?, answer = ?, answer_start = ?, answer_end = ?,
+                correct = ? WHERE id = ?""",
+                changes,
+            )
+            recount(store, [stored.key])
+    return answers, len(changes)

@@ -15,7 +15,11 @@ APPLICATION_ID = int.from_bytes(b"absc")
 
 
 def open_store(
-    path: str | Path, *, create: bool = False, busy_seconds: float = BUSY_SECONDS
+    path: str | Path,
+    *,
+    create: bool = False,
+    read_only: bool = False,
+    busy_seconds: float = BUSY_SECONDS,
 ) -> Store:
     path = Path(path).expanduser()
     if not path.exists():
@@ -26,6 +30,7 @@ def open_store(
             )
         _touch(path)
     store = Store(path, busy_seconds)
+    store.writable &= not read_only
     revision = _stored_revision(store)
     known = known_revisions()
     if revision is None and not create:

@@ -1,0 +1,115 @@
+"""Join other stores into one, all or nothing. The sources are only read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from abscon.errors import AbsconError
+from abscon.exchange.joining import (
+    Conflict,
+    Tally,
+    entry_of,
+    golds_differ,
+    join_question,
+    origin_of,
+    setting_conflicts,
+    settle_state,
+    start_run,
+)
+from abscon.progress import Progress, no_progress
+from abscon.store import Store, open_store
+from abscon.store.embeddings import keep_features, kept_features
+from abscon.store.exchange import attempt, copy_embeddings, filling
+from abscon.store.questions import find_question, list_questions
+from abscon.store.runs import Run, list_runs
+from abscon.store.samples import list_samples
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What became of one run of one source."""
+
+    source: Path
+    name: str
+    into: str
+    tally: Tally
+    apart_because: str | None
+    """Why it did not join the run of its own name."""
+
+
+def merge_stores(
+    db: Store | Path | str, sources: Sequence[Path | str], *, progress: Progress = no_progress
+) -> list[Merged]:
+    """Runs join if they have the same name and settings, and no sample contradicts another."""
+    target_file = db.file if isinstance(db, Store) else Path(db).expanduser()
+    opened = [open_store(source, read_only=True) for source in sources]
+    # A pattern such as *.db also matches the store that is being filled.
+    others = [
+        one for one in opened if not (target_file.exists() and one.file.samefile(target_file))
+    ]
+    if not others:
+        raise AbsconError(f"{target_file} cannot be merged into itself; name another with --db.")
+    merged = []
+    with filling(db) as target:
+        for source in others:
+            runs = list_runs(source)
+            merged += [_merge_run(target, source, run, runs, progress) for run in runs]
+            copy_embeddings(source, target)
+    return merged
+
+
+def _merge_run(
+    target: Store, source: Store, run: Run, siblings: list[Run], progress: Progress
+) -> Merged:
+    """A run that is kept apart gets a number after its name, where the next merge finds it."""
+    numbered = re.compile(rf"{re.escape(run.name)}(-\d+)?")
+    reserved = {sibling.name for sibling in siblings} - {run.name}
+    present = {one.name: one for one in list_runs(target)}
+    reasons: dict[str, str] = {}
+    for name in sorted(filter(numbered.fullmatch, present.keys() - reserved), key=_by_number):
+        if name != run.name and run.name not in present:
+            break
+        try:
+            with attempt(target):
+                _check_settings(present[name], run)
+                tally = _copy_run(target, present[name], source, run, progress)
+            return Merged(source.path, run.name, name, tally, reasons.get(run.name))
+        except Conflict as conflict:
+            reasons[name] = str(conflict)
+    names = (run.name if number == 1 else f"{run.name}-{number}" for number in count(1))
+    name = next(name for name in names if name not in present and name not in reserved)
+    tally = _copy_run(target, start_run(target, name, origin_of(run)), source, run, progress)
+    return Merged(source.path, run.name, name, tally, reasons.get(run.name))
+
+
+def _by_number(name: str) -> tuple[int, str]:
+    return len(name), name
+
+
+def _check_settings(into: Run, run: Run) -> None:
+    conflicts = setting_conflicts(origin_of(into), origin_of(run))
+    if into.kind != run.kind:
+        conflicts.append("kind")
+    if conflicts:
+        raise Conflict(f"their settings differ ({', '.join(conflicts)})")
+
+
+def _copy_run(target: Store, into: Run, source: Store, run: Run, progress: Progress) -> Tally:
+    questions = list_questions(source, run, retired_too=True)
+    tally = Tally()
+    for done, stored in enumerate(questions):
+        progress(f"Merging {run.name} from {source.path.name}", done, len(questions))
+        entry = entry_of(stored)
+        before = find_question(target, into, stored.question)
+        if golds_differ(before, stored.question.gold):
+            # Neither store is known to be the newer, so the one being filled stays as it is.
+            tally.other_golds += 1
+            entry = replace(entry, question=replace(stored.question, gold=None))
+        samples = [one.sample for one in list_samples(source, stored.key)]
+        join_question(target, into, entry, before, samples, tally, retired=stored.retired)
+    for features in kept_features(source, run):
+        keep_features(target, into, features)
+    settle_state(target, into)
+    return tally

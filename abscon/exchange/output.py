@@ -1,0 +1,75 @@
+"""Where an export goes: a stream, or a file that appears whole or not at all."""
+
+import codecs
+import gzip
+import json
+import lzma
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from abscon.errors import AbsconError
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+_SQLITE_SIDE_FILES = ("-journal", "-wal", "-shm")
+# Raw in JSON, these would end a line for str.splitlines, or act on a terminal.
+_UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def write_jsonl(rows: Iterable[object], stream: TextIO) -> None:
+    ascii_only = codecs.lookup(stream.encoding or "utf-8").name != "utf-8"
+    for row in rows:
+        line = json.dumps(row, ensure_ascii=ascii_only, separators=(",", ":"))
+        stream.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+
+
+@contextmanager
+def open_output(path: Path | TextIO) -> Iterator[TextIO]:
+    """UTF-8 text, compressed if the name ends in .gz or .xz. It never replaces a store."""
+    if not isinstance(path, Path):
+        yield path
+        return
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with _open_text(path, path.suffix) as stream:
+                yield stream
+            return
+        target = path.resolve()
+        _refuse_store(target, path)
+        partial = target.with_name(f".{secrets.token_hex(4)}.partial")
+        try:
+            with _open_text(partial, path.suffix) as stream:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield stream
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise AbsconError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+def _open_text(path: Path, suffix: str) -> TextIO:
+    match suffix.lower():
+        case ".gz":
+            return gzip.open(path, "wt", compresslevel=6, encoding="utf-8", newline="")
+        case ".xz":
+            return lzma.open(path, "wt", encoding="utf-8", newline="")
+    return path.open("w", encoding="utf-8", newline="")
+
+
+def _refuse_store(target: Path, shown: Path) -> None:
+    side = next((end for end in _SQLITE_SIDE_FILES if target.name.endswith(end)), "")
+    main = target.with_name(target.name.removesuffix(side) or target.name)
+    if main.is_file():
+        with main.open("rb") as stream:
+            if stream.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+                raise AbsconError(f"{shown} holds a database. Export to another file.")

@@ -1,0 +1,64 @@
+"""Read a run's answers again from its stored text."""
+
+from dataclasses import dataclass, replace
+
+from abscon.answers import Kind, canonical_gold
+from abscon.errors import AbsconError
+from abscon.progress import Progress, no_progress
+from abscon.store import Store
+from abscon.store.exchange import reread_answers, set_kind
+from abscon.store.questions import list_questions
+from abscon.store.runs import Run, get_run, mark_changed
+from abscon.tasks import Question
+from abscon.tasks.choices import LETTERS
+
+
+@dataclass(frozen=True)
+class Reparsed:
+    run: Run
+    samples: int
+    changed_answers: int
+
+
+def reparse_run(
+    store: Store, run: Run, kind: Kind | None = None, *, progress: Progress = no_progress
+) -> Reparsed:
+    """All or nothing. Under another `kind`, the gold answers are converted too."""
+    with store.write():
+        run = get_run(store, run.name)
+        kind = kind or run.kind
+        questions = list_questions(store, run, retired_too=True)
+        if kind != run.kind:
+            if run.state in ("queued", "running"):
+                raise AbsconError(
+                    f"The run {run.name!r} is being sampled; pause it before changing its kind."
+                )
+            questions = [
+                replace(one, question=_converted(one.question, run.kind, kind)) for one in questions
+            ]
+            set_kind(store, run, kind, questions)
+        changed_answers = changed_rows = 0
+        for done, stored in enumerate(questions):
+            progress("Reading answers", done, len(questions))
+            answers, rows = reread_answers(store, stored, kind)
+            changed_answers += answers
+            changed_rows += rows
+        if changed_rows or kind != run.kind:
+            mark_changed(store, run)
+        samples = sum(stored.sample_count for stored in questions)
+        return Reparsed(get_run(store, run.name), samples, changed_answers)
+
+
+def _converted(question: Question, old: Kind, new: Kind) -> Question:
+    gold = question.gold
+    if gold is None:
+        return question
+    if old == "choice" and question.choices:
+        gold = question.choices[LETTERS.index(gold)]
+    try:
+        return replace(question, gold=canonical_gold(gold, new, question.choices))
+    except ValueError as error:
+        raise AbsconError(
+            f"The gold answer of question {question.id[:60]!r} is not of the kind {new}: {error}. "
+            "Nothing was changed; choose another --kind."
+        ) from None
