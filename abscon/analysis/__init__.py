@@ -1,0 +1,104 @@
+"""Scores, curves, diagnoses and maps: all that the command line and the TUI show.
+
+    data = load_run(store, "example")              # a snapshot; hold on to it
+    report(data, ["majority", "checked"], Options(k=5))
+    ballot(data, data.place_of("starter-1"), "checked")
+
+A question is named by its place in `data.questions`, and a sample by its row in `data.samples`.
+Slow functions take a `Progress`, which may raise to cancel them. Results are dataclasses, which
+`abscon.analysis.tables` turns into tables and `abscon.analysis.plots` into figures.
+"""
+
+from abscon.analysis.ballot import AnswerShare, Ballot, BallotSample, ballot
+from abscon.analysis.causes import CAUSE_MEANINGS, CAUSES, Cause, causes_of
+from abscon.analysis.checks import ARITHMETIC_KINDS, Checks, checks_of
+from abscon.analysis.clusters import (
+    ClusterLabels,
+    FeaturizerScore,
+    compare_featurizers,
+    label_clusters,
+)
+from abscon.analysis.comparison import Comparison, MethodComparison, compare
+from abscon.analysis.curves import AXES, Axis, Curve, Curves, Point, curves
+from abscon.analysis.data import RunData, load_run
+from abscon.analysis.diagnosis import CauseTotals, Diagnosis, WrongSample, diagnose, wrong_samples
+from abscon.analysis.evaluation import FAILURES, Evaluation, Failure, evaluate
+from abscon.analysis.learned import fit
+from abscon.analysis.maps import Cluster, ClusterMap, MapPoint, Projection, cluster_map
+from abscon.analysis.options import Options
+from abscon.analysis.publishing import publish
+from abscon.analysis.questions import (
+    QuestionSummary,
+    VotedAnswer,
+    answers_from,
+    summarise_questions,
+    voted_answers,
+)
+from abscon.analysis.report import (
+    MethodResult,
+    Report,
+    default_methods,
+    report,
+    run_notes,
+    supervision_note,
+)
+from abscon.analysis.separation import Separation, measure_separation
+
+__all__ = [
+    "ARITHMETIC_KINDS",
+    "AXES",
+    "CAUSES",
+    "CAUSE_MEANINGS",
+    "FAILURES",
+    "AnswerShare",
+    "Axis",
+    "Ballot",
+    "BallotSample",
+    "Cause",
+    "CauseTotals",
+    "Checks",
+    "Cluster",
+    "ClusterLabels",
+    "ClusterMap",
+    "Comparison",
+    "Curve",
+    "Curves",
+    "Diagnosis",
+    "Evaluation",
+    "Failure",
+    "FeaturizerScore",
+    "MapPoint",
+    "MethodComparison",
+    "MethodResult",
+    "Options",
+    "Point",
+    "Projection",
+    "QuestionSummary",
+    "Report",
+    "RunData",
+    "Separation",
+    "VotedAnswer",
+    "WrongSample",
+    "answers_from",
+    "ballot",
+    "causes_of",
+    "checks_of",
+    "cluster_map",
+    "compare",
+    "compare_featurizers",
+    "curves",
+    "default_methods",
+    "diagnose",
+    "evaluate",
+    "fit",
+    "label_clusters",
+    "load_run",
+    "measure_separation",
+    "publish",
+    "report",
+    "run_notes",
+    "summarise_questions",
+    "supervision_note",
+    "voted_answers",
+    "wrong_samples",
+]

@@ -1,0 +1,133 @@
+"""Two runs against each other, on the questions that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from abscon.analysis.data import RunData, require_gold
+from abscon.analysis.evaluation import evaluate
+from abscon.analysis.options import DEFAULTS, Options, offered_counts
+from abscon.analysis.report import Methods, count_of, distinct_specs, run_notes, supervision_note
+from abscon.answers import same_answer
+from abscon.errors import AbsconError
+from abscon.methods import Spec, Unavailable
+from abscon.methods.arrays import NOISE, Ints
+from abscon.progress import Progress, no_progress
+from abscon.stats import Difference, Interval, accuracy_interval, holm, paired_difference
+
+
+@dataclass(frozen=True, eq=False)
+class MethodComparison:
+    spec: Spec
+    unavailable: Unavailable | None = None
+    questions: int = 0
+    first: Interval | None = None
+    second: Interval | None = None
+    difference: Difference | None = None
+    """The second run less the first."""
+    p_holm: float | None = None
+    better: Sequence[int] = ()
+    """The places, in the second run, of the questions on which it scores above the first."""
+    worse: Sequence[int] = ()
+
+    @property
+    def method(self) -> str:
+        return str(self.spec)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    first: str
+    second: str
+    results: list[MethodComparison]
+    notes: list[str]
+
+
+def compare(
+    first: RunData,
+    second: RunData,
+    methods: Methods = None,
+    options: Options = DEFAULTS,
+    progress: Progress = no_progress,
+) -> Comparison:
+    """Questions are matched on their text, with case, spacing and punctuation set aside."""
+    for data in (first, second):
+        require_gold(data, "a comparison")
+    pairs = _shared_places(first, second)
+    results = []
+    for spec in distinct_specs(first, methods, options):
+        try:
+            results.append(_compare(first, second, pairs, spec, options, progress))
+        except Unavailable as missing:
+            results.append(MethodComparison(spec, unavailable=missing))
+    corrected = iter(holm([one.difference.p_value for one in results if one.difference]))
+    results = [replace(one, p_holm=next(corrected)) if one.difference else one for one in results]
+    notes = _notes(first, second, pairs, options)
+    if any(one.spec.supervised and one.difference for one in results):
+        notes.append(supervision_note(first, options))
+    return Comparison(first.run.name, second.run.name, results, notes)
+
+
+def _shared_places(first: RunData, second: RunData) -> Ints:
+    """(shared questions, 2)"""
+    ours, theirs = (
+        {
+            stored.question.match_key: place
+            for place, stored in enumerate(data.questions)
+            if data.graded[place]
+        }
+        for data in (first, second)
+    )
+    pairs = [(place, theirs[key]) for key, place in ours.items() if key in theirs]
+    if not pairs:
+        raise AbsconError(
+            f"Runs {first.run.name!r} and {second.run.name!r} share no finished question with a "
+            "gold answer; see them side by side with `abscon report`."
+        )
+    return np.array(pairs)
+
+
+def _compare(
+    first: RunData, second: RunData, pairs: Ints, spec: Spec, options: Options, progress: Progress
+) -> MethodComparison:
+    scores = []
+    for data, places in zip((first, second), pairs.T, strict=True):
+        try:
+            scores.append(evaluate(data, spec, options, progress).scores[places])
+        except Unavailable as missing:
+            reason = f"in run {data.run.name!r} {missing.reason}"
+            raise Unavailable(missing.method, reason, missing.cure) from None
+    scored = ~np.isnan(scores).any(axis=0)
+    if not scored.any():
+        raise AbsconError("No shared question has enough samples in both runs; lower -k.")
+    before, after, places = scores[0][scored], scores[1][scored], pairs[scored, 1]
+    return MethodComparison(
+        spec,
+        questions=len(places),
+        first=accuracy_interval(before),
+        second=accuracy_interval(after),
+        difference=paired_difference(after, before),
+        better=places[after - before > NOISE].tolist(),
+        worse=places[after - before < -NOISE].tolist(),
+    )
+
+
+def _notes(first: RunData, second: RunData, pairs: Ints, options: Options) -> list[str]:
+    notes = []
+    for data in (first, second):
+        notes += [f"{data.run.name}: {note}" for note in run_notes(data, options)]
+        if alone := int(data.graded.sum()) - len(pairs):
+            notes.append(f"{data.run.name}: Left out: {count_of(alone, 'unshared question')}.")
+    golds = [
+        (first.questions[a].question.gold, second.questions[b].question.gold) for a, b in pairs
+    ]
+    if differing := sum(not same_answer(a or "", b or "", first.run.kind) for a, b in golds):
+        notes.append(f"The runs' gold answers differ on {count_of(differing, 'question')}.")
+    most = [int(offered_counts(data, options).max()) for data in (first, second)]
+    if options.k is None and most[0] != most[1]:
+        notes.append(
+            f"The runs have {most[0]} and {most[1]} samples a question; "
+            f"-k {min(most)} gives them equally many."
+        )
+    return notes

@@ -1,0 +1,167 @@
+"""What one method gives on each question of a run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from abscon.analysis.data import RunData, require_questions
+from abscon.analysis.options import (
+    DEFAULTS,
+    Options,
+    check_options,
+    draw_rows,
+    included,
+    settle_spec,
+)
+from abscon.analysis.voter import Voter
+from abscon.methods import Spec, Votes
+from abscon.methods.arrays import NOISE, Bools, Floats, Ints
+from abscon.progress import Progress, no_progress
+from abscon.stats import Interval, accuracy_interval
+
+Failure = Literal["outvoted", "tied", "never found"]
+Winners = tuple[str | None, ...]
+
+FAILURES: dict[Failure, str] = {
+    "outvoted": "a right answer was among the samples, and lost",
+    "tied": "the right answer shared first place",
+    "never found": "no sample had the right answer",
+}
+
+_MOST_REMEMBERED = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One vote on every question."""
+
+    winners: list[Winners]
+    """Several in a tie; none if nobody voted."""
+    support: Floats
+    """The winner's share of the weight."""
+    scores: Floats
+    """1, 0, or 1/m in a tie of m that holds the gold answer; NaN if it is not scored."""
+    found: Bools
+    """Whether a sample that was drawn had the right answer."""
+    winning: Bools
+    """(samples,) Whether each was given weight for a winning answer."""
+
+    def failure(self, place: int) -> Failure | None:
+        return failure_of(self.scores[place], self.found[place])
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Arrays have one entry for each of `data.questions`. With k, they are means over subsets."""
+
+    spec: Spec
+    options: Options
+    stamp: int
+    included: Bools
+    """Whether the question had enough samples on offer."""
+    scores: Floats
+    """NaN if it has no gold answer, or is not included."""
+    ceilings: Floats
+    """Whether the samples drawn held a right answer, from the method's own source."""
+    samples: Floats
+    """How many were drawn."""
+    tokens: Floats
+    """How many those held; NaN if unknown."""
+    outcome: Outcome
+    """With k, that of the first subset."""
+
+    @property
+    def method(self) -> str:
+        return str(self.spec)
+
+    @property
+    def scored(self) -> Bools:
+        return ~np.isnan(self.scores)
+
+    @property
+    def accuracy(self) -> Interval | None:
+        """The mean score with its 95% interval; None if no question is scored."""
+        return accuracy_interval(self.scores[self.scored]) if self.scored.any() else None
+
+
+def evaluate(
+    data: RunData,
+    method: str | Spec = "majority",
+    options: Options = DEFAULTS,
+    progress: Progress = no_progress,
+) -> Evaluation:
+    """Vote on every question. Raises `Unavailable` if the method lacks an input."""
+    require_questions(data)
+    check_options(data, options)
+    voter = Voter.prepare(data, settle_spec(method, options), options, progress)
+    key = (str(voter.spec), voter.stamp, options)
+    remembered = data.memory.get("evaluations", {})
+    evaluation: Evaluation = remembered.get(key) or _evaluate(voter)
+    latest = list(data.memory.get("evaluations", {}).items())[-_MOST_REMEMBERED:]
+    data.memory["evaluations"] = dict([*latest, (key, evaluation)])
+    return evaluation
+
+
+def failure_of(score: float, found: bool) -> Failure | None:
+    """Why a vote did not score in full; None if it did, or was not scored."""
+    if not score < 1 - NOISE:
+        return None
+    return "tied" if score > 0 else "outvoted" if found else "never found"
+
+
+def _evaluate(voter: Voter) -> Evaluation:
+    data = voter.data
+    means, outcomes = [], []
+    for start, chunk in data.chunks:
+        voter.progress(str(voter.spec), start, len(data.questions))
+        draws = draw_rows(chunk, voter.options)
+        scored = np.where(included(chunk, voter.options) & chunk.graded, 1.0, np.nan)
+        sums = np.zeros((4, len(chunk.questions)))
+        for draw, votes in enumerate(voter.vote(start, chunk, draws)):
+            if draw == 0:
+                correct = chunk.grade(votes.answers)
+            drawn = votes.rows[votes.drawn]
+            scores, found = votes.expect(correct) * scored, chunk.total(correct, drawn) > 0
+            sums += scores, found * scored, votes.spent, chunk.total(chunk.samples.tokens, drawn)
+            if draw == 0:
+                outcomes.append(_outcome(chunk, votes, scores, found))
+        means.append(sums / len(draws))
+    scores, ceilings, samples, tokens = np.hstack(means)
+    outcome = Outcome(
+        [winners for one in outcomes for winners in one.winners],
+        np.concatenate([one.support for one in outcomes]),
+        np.concatenate([one.scores for one in outcomes]),
+        np.concatenate([one.found for one in outcomes]),
+        np.concatenate([one.winning for one in outcomes]),
+    )
+    took_part = included(data, voter.options)
+    return Evaluation(
+        voter.spec,
+        voter.options,
+        voter.stamp,
+        took_part,
+        scores,
+        ceilings,
+        samples,
+        tokens,
+        outcome,
+    )
+
+
+def _outcome(chunk: RunData, votes: Votes, scores: Floats, found: Bools) -> Outcome:
+    rows = votes.rows[votes.winning & (votes.weights > 0)]
+    winning = np.zeros(len(chunk.owners), bool)
+    winning[rows] = True
+    return Outcome(_winners(chunk, votes, rows), votes.confidence, scores, found, winning)
+
+
+def _winners(chunk: RunData, votes: Votes, winning_rows: Ints) -> list[Winners]:
+    """`Votes.winners` for all questions at once."""
+    answers = votes.answers
+    firsts = winning_rows[np.unique(answers.slots[winning_rows], return_index=True)[1]]
+    winners: list[Winners] = [()] * len(chunk.questions)
+    places, labels = chunk.owners[firsts].tolist(), answers.labels[firsts].tolist()
+    for place, label in zip(places, labels, strict=True):
+        winners[place] += (answers.values[place][label] if label >= 0 else None,)
+    return winners

@@ -1,0 +1,161 @@
+"""A map of one question's samples, or of a whole run's, with a summary of each cluster."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from abscon.analysis.causes import Cause, cause_named, causes_of
+from abscon.analysis.clusters import require_embedded
+from abscon.analysis.data import RunData, require_questions
+from abscon.analysis.options import DEFAULTS, Options, check_options, features_of, offered
+from abscon.errors import AbsconError
+from abscon.methods import Embeddings, kmeans_labels
+from abscon.methods.arrays import Floats, Ints
+from abscon.methods.geometry import principal_components
+from abscon.progress import Progress, no_progress
+from abscon.store.arrays import load_texts, load_vectors
+from abscon.store.embeddings import Features
+
+Projection = Literal["pca", "tsne"]
+
+MOST_POINTS = 2000
+"""A larger run is mapped by a seeded sample of this many."""
+
+
+@dataclass(frozen=True)
+class MapPoint:
+    x: float
+    y: float
+    cluster: int
+    row: int
+    place: int
+    question_id: str
+    index: int
+    text: str
+    answer: str | None
+    correct: bool | None
+    temperature: float | None
+    cause: Cause | None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    label: int
+    """From 0, the largest."""
+    size: int
+    answers: list[tuple[str | None, int]]
+    """Commonest first."""
+    accuracy: float | None
+    central: MapPoint
+    """The sample nearest to its centroid."""
+
+
+@dataclass(frozen=True)
+class ClusterMap:
+    run: str
+    question_id: str | None
+    features: Features
+    projection: Projection
+    points: list[MapPoint]
+    clusters: list[Cluster]
+    samples: int
+    """How many there are; more than the points if the run is large."""
+
+
+def cluster_map(
+    data: RunData,
+    place: int | None = None,
+    projection: Projection = "pca",
+    clusters: int | None = None,
+    options: Options = DEFAULTS,
+    progress: Progress = no_progress,
+) -> ClusterMap:
+    """Map the question at `place`, or else the run. Raises `Unavailable` without embeddings.
+
+    Clusters are found among the embeddings, not on the map: by default 2 for a question, as the
+    `kmeans` method does, and 8 for a run.
+    """
+    require_questions(data)
+    if options.temperatures is not None:
+        check_options(data, Options(temperatures=options.temperatures))
+    first = place or 0
+    part = data if place is None else data.part(place, place + 1)
+    every = np.flatnonzero(offered(part, options))
+    if not len(every):
+        raise AbsconError("The question has no sample at these temperatures; include more.")
+    rows = np.sort(np.random.default_rng(0).permutation(every)[:MOST_POINTS])
+    features = features_of(data, options.featurizer, options.masked)
+    hashes = part.samples.masked_hashes if features.masked else part.samples.text_hashes
+    embeddings = Embeddings(*load_vectors(data.store, features.featurizer, hashes[rows]))
+    require_embedded(data, embeddings, features)
+    vectors = embeddings.vectors[embeddings.rows]
+    progress("Clustering", 0, 0)
+    labels = kmeans_labels(vectors, clusters or (8 if place is None else 2))
+    progress("Projecting", 0, 0)
+    places = _project(embeddings.vectors, projection, 30 if place is None else 2)[embeddings.rows]
+    causes = causes_of(part, progress)[rows] if part.has_gold else np.full(len(rows), -1)
+    points = _points(data, rows + data.offsets[first], places, labels, causes)
+    summaries = [_summary(label, points, vectors, labels) for label in np.unique(labels).tolist()]
+    question_id = None if place is None else data.questions[place].question.id
+    return ClusterMap(
+        data.run.name, question_id, features, projection, points, summaries, len(every)
+    )
+
+
+def _project(distinct: Floats, projection: Projection, perplexity: int) -> Floats:
+    """(n, 2) Equal texts share a vector, and so a point."""
+    flat = principal_components(distinct, 2) if len(distinct) < 400 else _pca(distinct)
+    flat = np.pad(flat, ((0, 0), (0, 2 - flat.shape[1])))
+    if projection == "pca" or len(distinct) <= 3 or not flat[:, 0].std():
+        return flat
+    from sklearn.manifold import TSNE
+
+    start = (flat / flat[:, 0].std() * 1e-4).astype(np.float32)  # scikit-learn's own scale
+    tsne = TSNE(perplexity=min(perplexity, (len(distinct) - 1) / 2), init=start, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        return np.asarray(tsne.fit_transform(distinct))
+
+
+def _pca(vectors: Floats) -> Floats:
+    """For more vectors than dimensions, where the covariance is the smaller matrix."""
+    centred = vectors - vectors.mean(axis=0, dtype=np.float64)
+    return np.asarray(centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, :-3:-1])
+
+
+def _points(
+    data: RunData, rows: Ints, places: Floats, labels: Ints, causes: Ints
+) -> list[MapPoint]:
+    samples, points = data.samples, []
+    texts = load_texts(data.store, samples.keys[rows])
+    for at, row in enumerate(rows.tolist()):
+        place, temperature = int(data.owners[row]), float(samples.temperatures[row])
+        points.append(
+            MapPoint(
+                float(places[at, 0]),
+                float(places[at, 1]),
+                int(labels[at]),
+                row,
+                place,
+                data.questions[place].question.id,
+                int(samples.indices[row]),
+                texts[at],
+                samples.answers[row],
+                bool(samples.correct[row]) if data.graded[place] else None,
+                None if np.isnan(temperature) else temperature,
+                cause_named(causes[at]),
+            )
+        )
+    return points
+
+
+def _summary(label: int, points: list[MapPoint], vectors: Floats, labels: Ints) -> Cluster:
+    members = np.flatnonzero(labels == label)
+    distances = np.linalg.norm(vectors[members] - vectors[members].mean(axis=0), axis=1)
+    own = [points[member] for member in members]
+    grades = [point.correct for point in own if point.correct is not None]
+    answers = Counter(point.answer for point in own).most_common()
+    accuracy = sum(grades) / len(grades) if grades else None
+    return Cluster(label, len(own), answers, accuracy, own[int(distances.argmin())])

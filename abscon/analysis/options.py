@@ -1,0 +1,115 @@
+"""What a user may vary without sampling again, and the samples that each choice lets vote."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abscon.analysis.data import RunData
+from abscon.embedding import DEFAULT_FEATURIZER, featurizer_name
+from abscon.errors import AbsconError
+from abscon.methods import Part, Spec, parse_spec
+from abscon.methods.arrays import Bools, Ints, offsets_of
+from abscon.stats import subsets
+from abscon.store.embeddings import Features, kept_features
+
+SUBSETS = 20
+"""How many subsets accuracy at k is averaged over."""
+
+
+@dataclass(frozen=True)
+class Options:
+    k: int | None = None
+    """Vote on k samples a question, averaged over seeded subsets. None takes all."""
+    temperatures: tuple[float, ...] | None = None
+    """Only samples drawn at these. None takes all."""
+    featurizer: str | None = None
+    """For methods whose spec names none. None is the run's own."""
+    masked: bool = False
+    """For methods whose spec does not say: use embeddings of the text without its answer."""
+    fitted: str | None = None
+    """A model from `abscon fit` for `learned`. None fits one on the run itself or, if it has no
+    gold answers, takes the newest."""
+
+    @property
+    def takes_all(self) -> bool:
+        return self.k is None and self.temperatures is None
+
+
+DEFAULTS = Options()
+
+
+def settle_spec(method: str | Spec, options: Options = DEFAULTS) -> Spec:
+    """The spec with the options' featurizer and masking written into the parts that read them."""
+    spec = parse_spec(method) if isinstance(method, str) else method
+    wanted = {"featurizer": options.featurizer, "masked": options.masked}
+
+    def settle(part: Part) -> Part:
+        if "embeddings" not in part.needs:
+            return part
+        given = dict(part.given)
+        added = [(name, value) for name, value in wanted.items() if value and name not in given]
+        return Part(part.method, (*part.given, *added))
+
+    return Spec(tuple(map(settle, spec.parts)), settle(spec.source))
+
+
+def features_of(data: RunData, featurizer: str | None = None, masked: bool = False) -> Features:
+    """With no featurizer named, the first that the run was embedded with."""
+    if featurizer:
+        return Features(featurizer_name(featurizer) or featurizer, masked)
+    kept = kept_features(data.store, data.run)
+    return Features(kept[0].featurizer if kept else DEFAULT_FEATURIZER, masked)
+
+
+def check_options(data: RunData, options: Options) -> None:
+    """Refuse options that leave nothing to vote on, or that would mislead."""
+    name = data.run.name
+    for temperature in options.temperatures or ():
+        if temperature not in data.temperatures:
+            known = ", ".join(f"{one:g}" for one in data.temperatures)
+            cure = f"choose from {known}" if known else "drop --temperatures"
+            raise AbsconError(f"Run {name!r} has no samples at {temperature:g}; {cure}.")
+    if options.temperatures == ():
+        raise AbsconError("No temperature is included; choose at least one.")
+    if options.k is not None:
+        require_unbiased(data)
+        most = int(offered_counts(data, options).max(initial=0))
+        if not 1 <= options.k <= most:
+            raise AbsconError(
+                f"Run {name!r} offers at most {most} samples a question; choose k from 1 to {most}."
+            )
+
+
+def require_unbiased(data: RunData) -> None:
+    if data.stopped_early:
+        raise AbsconError(
+            f"Run {data.run.name!r} stopped each question once its vote was settled, so subsets of "
+            "its samples are biased; for accuracy by k, sample without --until-confident."
+        )
+
+
+def offered(data: RunData, options: Options) -> Bools:
+    """(samples,) Whether each is at a temperature that is included."""
+    if options.temperatures is None:
+        return np.ones(len(data.owners), bool)
+    return np.isin(data.samples.temperatures, options.temperatures)
+
+
+def offered_counts(data: RunData, options: Options) -> Ints:
+    return data.total(offered(data, options)).astype(np.int64)
+
+
+def included(data: RunData, options: Options) -> Bools:
+    """(questions,) Whether each has enough samples on offer. Too few give no value."""
+    return offered_counts(data, options) >= (options.k or 1)
+
+
+def draw_rows(chunk: RunData, options: Options, draws: int = SUBSETS) -> list[Ints]:
+    """The rows that vote in each subset of one of `RunData.chunks`: all methods get the same."""
+    rows = np.flatnonzero(offered(chunk, options) & included(chunk, options)[chunk.owners])
+    if options.k is None or not len(rows):
+        return [rows]
+    counts = np.bincount(chunk.owners[rows])
+    heat, keys = chunk.samples.temperatures[rows], chunk.samples.text_hashes[rows]
+    offsets = offsets_of(counts[counts > 0])
+    return [rows[some] for some in subsets(offsets, options.k, heat, keys, draws)]

@@ -1,0 +1,99 @@
+"""Put a run's checks, causes, votes and cluster labels where SQL can read them."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from abscon.analysis.causes import CAUSES, causes_of
+from abscon.analysis.checks import checks_of
+from abscon.analysis.clusters import ClusterLabels
+from abscon.analysis.data import RunData, spell
+from abscon.analysis.evaluation import Evaluation
+from abscon.analysis.keeping import code_stamp, stamp_of
+from abscon.analysis.questions import answers_from
+from abscon.methods.arrays import Bools, Ints
+from abscon.store import findings
+
+_Rows = Iterable[tuple[Any, ...]]
+
+
+def publish(
+    data: RunData, evaluations: Iterable[Evaluation] = (), clusters: Iterable[ClusterLabels] = ()
+) -> bool:
+    """Fill the views `votes` and `clusters` with these, and `checks` and `causes` if the checks
+    are at hand. False if the store could not take them just now.
+
+    Results on some of a run's questions or samples are passed over.
+    """
+    if not data.complete:
+        return True
+    return (
+        all(_publish_votes(data, one) for one in evaluations if one.options.takes_all)
+        and all(_publish_clusters(data, one) for one in clusters)
+        and ("checks" not in data.memory or _publish_checks(data))
+    )
+
+
+def _publish_checks(data: RunData) -> bool:
+    checks = checks_of(data)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        causes = causes_of(data)
+        for start, chunk in data.chunks:
+            stop = start + len(chunk.questions)
+            own = checks.part(start, stop)
+            spelled = (spell(own.recomputed, place) for place in range(stop - start))
+            yield from zip(
+                chunk.samples.keys.tolist(),
+                own.steps.tolist(),
+                own.slips.tolist(),
+                chain.from_iterable(spelled),
+                _null_unless(chunk.graded[chunk.owners], chunk.grade(own.recomputed)),
+                np.array([*CAUSES, None])[causes[data.offsets[start] : data.offsets[stop]]],
+                *(_null_unless(ends >= 0, ends) for ends in own.evidence.T),
+                strict=True,
+            )
+
+    return _publish(data, findings.CHECKS, "", rows)
+
+
+def _publish_votes(data: RunData, evaluation: Evaluation) -> bool:
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for one in answers_from(data, evaluation):
+            vote = (one.answer, json.dumps(one.winners, ensure_ascii=False), one.support)
+            yield one.key, evaluation.method, *vote, one.score, one.failure
+
+    return _publish(data, findings.VOTES, evaluation.method, rows, evaluation.stamp)
+
+
+def _publish_clusters(data: RunData, clusters: ClusterLabels) -> bool:
+    setting = (*clusters.features, clusters.k)
+
+    def rows() -> _Rows:
+        return zip(
+            map(int, data.samples.keys),
+            *map(repeat, setting),
+            map(int, clusters.labels),
+            map(float, clusters.centroid_distances),
+            map(float, clusters.cluster_distances),
+            strict=False,
+        )
+
+    return _publish(data, findings.CLUSTERS, str(setting), rows)
+
+
+def _publish(
+    data: RunData, table: findings.Findings, name: str, rows: Callable[[], _Rows], stamp: int = 0
+) -> bool:
+    stamp = stamp_of(data.run.changes, stamp)
+    return findings.publish(
+        data.store, data.run, table, rows, name=name, stamp=stamp, code=code_stamp()
+    )
+
+
+def _null_unless(known: Bools, values: Bools | Ints) -> list[int | None]:
+    pairs = zip(known.tolist(), values.tolist(), strict=True)
+    return [value if is_known else None for is_known, value in pairs]

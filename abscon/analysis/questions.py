@@ -1,0 +1,138 @@
+"""Each question's voted answer, for lists that are searched, sorted and filtered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abscon.analysis.causes import CAUSES, NO_CAUSE, Cause, causes_of
+from abscon.analysis.data import RunData
+from abscon.analysis.evaluation import Evaluation, Failure, Winners, evaluate
+from abscon.analysis.options import DEFAULTS, Options, offered
+from abscon.analysis.report import Methods, distinct_specs
+from abscon.answers import Kind, same_answer
+from abscon.methods import Spec, Unavailable
+from abscon.progress import Progress, no_progress
+from abscon.tasks import Question
+
+
+@dataclass(frozen=True, slots=True)
+class VotedAnswer:
+    place: int
+    """In `data.questions`."""
+    key: int
+    """The question's key in the store."""
+    question: Question
+    winners: Winners
+    """Several in a tie; none if nobody voted."""
+    support: float
+    """The winner's share of the weight."""
+    score: float | None
+    """None with no gold answer."""
+    failure: Failure | None
+    winning_samples: tuple[int, ...]
+    """The indices of the samples that were given weight for a winner."""
+
+    @property
+    def answer(self) -> str | None:
+        """None in a tie, or if nobody voted."""
+        return self.winners[0] if len(self.winners) == 1 else None
+
+    @property
+    def tied(self) -> bool:
+        return len(self.winners) > 1
+
+    @property
+    def wrong(self) -> bool:
+        """A tie that holds the gold answer counts as wrong here."""
+        return self.failure is not None
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionSummary:
+    vote: VotedAnswer
+    samples: int
+    right_samples: int
+    disagree: bool
+    """Whether another of the methods has other winners."""
+    cause_counts: tuple[int, ...]
+    """Wrong samples for each of CAUSES."""
+
+    @property
+    def cause(self) -> Cause | None:
+        """The commonest among its wrong samples."""
+        most = max(self.cause_counts)
+        return CAUSES[self.cause_counts.index(most)] if most else None
+
+    def has_cause(self, cause: Cause) -> bool:
+        return self.cause_counts[CAUSES.index(cause)] > 0
+
+
+def voted_answers(
+    data: RunData,
+    method: str | Spec = "majority",
+    options: Options = DEFAULTS,
+    progress: Progress = no_progress,
+) -> list[VotedAnswer]:
+    """One for each finished question. Raises `Unavailable` if the method lacks an input."""
+    if not data.questions:
+        return []
+    return answers_from(data, evaluate(data, method, options, progress))
+
+
+def answers_from(data: RunData, evaluation: Evaluation) -> list[VotedAnswer]:
+    outcome = evaluation.outcome
+    indices = data.samples.indices[outcome.winning].tolist()
+    ends = [0, *np.cumsum(data.total(outcome.winning), dtype=np.int64).tolist()]
+    support, scores = outcome.support.tolist(), outcome.scores.tolist()
+    return [
+        VotedAnswer(
+            place,
+            data.questions[place].key,
+            data.questions[place].question,
+            outcome.winners[place],
+            support[place],
+            scores[place] if data.graded[place] else None,
+            outcome.failure(place),
+            tuple(indices[ends[place] : ends[place + 1]]),
+        )
+        for place in np.flatnonzero(evaluation.included).tolist()
+    ]
+
+
+def summarise_questions(
+    data: RunData,
+    method: str | Spec = "majority",
+    others: Methods = None,
+    options: Options = DEFAULTS,
+    progress: Progress = no_progress,
+) -> list[QuestionSummary]:
+    """Each question's vote by `method`, set against those of `others` that are available."""
+    votes = voted_answers(data, method, options, progress)
+    if not votes:
+        return []
+    rivals = []
+    for spec in distinct_specs(data, others, options):
+        try:
+            rivals.append(evaluate(data, spec, options, progress).outcome.winners)
+        except Unavailable:
+            continue
+    on_offer = offered(data, options)
+    causes = causes_of(data, progress) if data.has_gold else np.full(len(on_offer), NO_CAUSE)
+    groups = [on_offer, data.samples.correct, *(causes == code for code in range(len(CAUSES)))]
+    counts = (
+        np.column_stack([data.total(on_offer & group) for group in groups]).astype(int).tolist()
+    )
+    summaries = []
+    for vote in votes:
+        samples, right, *cause_counts = counts[vote.place]
+        agree = all(_same(vote.winners, other[vote.place], data.run.kind) for other in rivals)
+        summaries.append(QuestionSummary(vote, samples, right, not agree, tuple(cause_counts)))
+    return summaries
+
+
+def _same(ours: Winners, theirs: Winners, kind: Kind) -> bool:
+    """Two sources may spell one answer in two ways."""
+    return ours == theirs or (
+        len(ours) == len(theirs)
+        and all(same_answer(a or "", b or "", kind) for a, b in zip(ours, theirs, strict=True))
+    )

@@ -1,0 +1,121 @@
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from abscon.cli import analysis_flags as flags
+from abscon.cli.console import progress_bar
+from abscon.cli.options import DEFAULT_DB, Db, Limit, Offset, OutputFormat
+from abscon.errors import AbsconError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from abscon.analysis import Options, RunData
+    from abscon.progress import Progress
+    from abscon.tables import Table
+
+
+def command(
+    runs: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="By default, every run.")
+    ] = None,
+    methods: flags.MethodSpecs = None,
+    k: flags.SampleCount = None,
+    by: Annotated[
+        Literal["k", "temperature", "tokens", "coverage"] | None,
+        typer.Option(help="Print accuracy along this axis."),
+    ] = None,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Print each question's voted answer and support.")
+    ] = False,
+    question: flags.QuestionId = None,
+    temperatures: flags.Temperatures = None,
+    featurizer: flags.StoredFeaturizer = None,
+    masked: flags.Masked = False,
+    fitted: flags.Fitted = None,
+    offset: Offset = 0,
+    limit: Limit = None,
+    format: OutputFormat = "table",
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Show each method's accuracy, with intervals and its difference from majority voting.
+
+    For a run with no gold answers, show each question's voted answer instead.
+    """
+    from abscon import analysis
+    from abscon.analysis import tables
+    from abscon.store import open_store
+    from abscon.store.runs import count_run, get_run, list_runs
+
+    if sum((by is not None, answers, question is not None)) > 1:
+        raise AbsconError("--by, --answers and --question each choose what to print; keep one.")
+    store = open_store(db)
+    chosen = [get_run(store, name) for name in dict.fromkeys(runs)] if runs else list_runs(store)
+    if not chosen:
+        raise AbsconError(f"{db} has no runs; make one with `abscon sample --model phi-1.5`.")
+    if question is not None and (len(chosen) > 1 or len(methods or ()) > 1):
+        raise AbsconError("--question shows one vote; name one run and at most one method.")
+    counts = [count_run(store, run) for run in chosen]
+    ungraded = any(one.samples for one in counts) and not any(one.graded_samples for one in counts)
+    options = analysis.Options(
+        k, flags.parse_temperatures(temperatures), featurizer, masked, fitted
+    )
+    raw = flags.is_raw(format)
+    with progress_bar() as progress:
+        # One run at a time is held in memory.
+        loaded = (
+            analysis.load_run(store, run.name, offset=offset, limit=limit, progress=progress)
+            for run in chosen
+        )
+        if question is not None:
+            data = next(loaded)
+            method = methods[0] if methods else "majority"
+            table = tables.ballot_table(
+                analysis.ballot(data, data.place_of(question), method, options, progress)
+            )
+        elif by:
+            found = [analysis.curves(data, by, methods, options, progress) for data in loaded]
+            table = tables.curve_table(found, raw=raw)
+        elif answers or ungraded:
+            table = _answers(loaded, methods or ["majority"], options, progress, raw)
+        else:
+            table = _accuracy(loaded, methods, options, progress, raw)
+    flags.show_all([table], format)
+
+
+def _accuracy(
+    runs: "Iterable[RunData]",
+    methods: list[str] | None,
+    options: "Options",
+    progress: "Progress",
+    raw: bool,
+) -> "Table":
+    from abscon.analysis import publish, report
+    from abscon.analysis.tables import accuracy_table
+
+    reports = []
+    for data in runs:
+        reports.append(report(data, methods, options, progress))
+        publish(data, [one.evaluation for one in reports[-1].results if one.evaluation])
+    return accuracy_table(reports, raw=raw)
+
+
+def _answers(
+    runs: "Iterable[RunData]",
+    methods: list[str],
+    options: "Options",
+    progress: "Progress",
+    raw: bool,
+) -> "Table":
+    from abscon.analysis import answers_from, evaluate, publish, run_notes, supervision_note
+    from abscon.analysis.tables import answers_table
+
+    votes, notes = [], []
+    for data in runs:
+        found = [evaluate(data, method, options, progress) for method in methods if data.questions]
+        publish(data, found)
+        votes += [(data.run.name, one.method, answers_from(data, one)) for one in found]
+        notes += [f"{data.run.name}: {note}" for note in run_notes(data, options)]
+        if any(one.spec.supervised for one in found):
+            notes.append(supervision_note(data, options))
+    return answers_table(votes, notes, raw=raw)
