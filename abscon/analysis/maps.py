@@ -11,12 +11,13 @@ from abscon.analysis.causes import Cause, cause_named, causes_of
 from abscon.analysis.clusters import require_embedded
 from abscon.analysis.data import RunData, require_questions
 from abscon.analysis.options import DEFAULTS, Options, check_options, features_of, offered
+from abscon.analysis.pools import load_embeddings
 from abscon.errors import AbsconError
-from abscon.methods import Embeddings, kmeans_labels
+from abscon.methods import kmeans_labels
 from abscon.methods.arrays import Floats, Ints
 from abscon.methods.geometry import principal_components
 from abscon.progress import Progress, no_progress
-from abscon.store.arrays import load_texts, load_vectors
+from abscon.store.arrays import load_texts
 from abscon.store.embeddings import Features
 
 Projection = Literal["pca", "tsne"]
@@ -88,8 +89,7 @@ def cluster_map(
         raise AbsconError("The question has no sample at these temperatures; include more.")
     rows = np.sort(np.random.default_rng(0).permutation(every)[:MOST_POINTS])
     features = features_of(data, options.featurizer, options.masked)
-    hashes = part.samples.masked_hashes if features.masked else part.samples.text_hashes
-    embeddings = Embeddings(*load_vectors(data.store, features.featurizer, hashes[rows]))
+    embeddings = load_embeddings(part, features, rows)
     require_embedded(data, embeddings, features)
     vectors = embeddings.vectors[embeddings.rows]
     progress("Clustering", 0, 0)

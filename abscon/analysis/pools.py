@@ -6,6 +6,7 @@ from abscon.analysis.checks import Checks
 from abscon.analysis.data import RunData
 from abscon.analysis.options import features_of
 from abscon.methods import Embeddings, Part, Pool, TokenLogprobs
+from abscon.methods.arrays import Ints
 from abscon.store.arrays import load_texts, load_token_logprobs, load_vectors
 from abscon.store.embeddings import Features
 
@@ -36,8 +37,7 @@ class LongInputs:
     def embeddings(self, chunk: RunData, features: Features) -> Embeddings:
         held = self._recall(chunk, features)
         if not isinstance(held, Embeddings):
-            hashes = chunk.samples.masked_hashes if features.masked else chunk.samples.text_hashes
-            held = Embeddings(*load_vectors(chunk.store, features.featurizer, hashes))
+            held = load_embeddings(chunk, features)
             if (held.rows >= 0).all():  # Otherwise more may have come by the next time.
                 self._held[chunk, features] = held
         return held
@@ -58,6 +58,13 @@ class LongInputs:
             same_chunk = [item for item in list(self._held.items()) if item[0][0] is chunk]
             self._held = dict(same_chunk[1 - self._MOST_HELD :])
         return held
+
+
+def load_embeddings(
+    data: RunData, features: Features, rows: Ints | slice = slice(None)
+) -> Embeddings:
+    hashes = data.samples.masked_hashes if features.masked else data.samples.text_hashes
+    return Embeddings(*load_vectors(data.store, features.featurizer, hashes[rows]))
 
 
 def short_pool(chunk: RunData, checks: Checks | None) -> Pool:

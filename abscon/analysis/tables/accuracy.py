@@ -37,7 +37,7 @@ def accuracy_table(reports: Sequence[Report], *, raw: bool = False) -> Table:
     notes = [
         f"{report.run}: {note}" if several else note
         for report in reports
-        for note in _notes(report, raw)
+        for note in report_notes(report, raw)
     ]
     if not raw and any(one.difference for one in results):
         notes.append(
@@ -135,7 +135,7 @@ def _title(report: Report) -> str:
     return f"{report.run}: {counts}" if report.questions else report.run
 
 
-def _notes(report: Report, raw: bool) -> list[str]:
+def report_notes(report: Report, raw: bool = False) -> list[str]:
     results = report.results
     notes = [cells.unavailable_note(r.method, r.unavailable) for r in results if r.unavailable]
     if not raw and report.baseline and all(r.difference or r.unavailable for r in results):
