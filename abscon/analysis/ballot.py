@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from abscon.analysis.causes import Cause, assign_causes, cause_named
-from abscon.analysis.checks import check_sample, checks_of, evidence_of
+from abscon.analysis.checks import check_in_full, checks_of
 from abscon.analysis.data import RunData, spell
 from abscon.analysis.evaluation import Failure, failure_of
 from abscon.analysis.options import DEFAULTS, Options, check_options, draw_rows, settle_spec
@@ -84,6 +84,7 @@ def ballot(
         check_options(data, options)
     voter = Voter.prepare(data, settle_spec(method, options), options, progress)
     part = data.part(place, place + 1)
+    in_full = check_in_full(part)
     votes = next(voter.vote(place, part, [_voting_rows(data, place, options)]))
     question = part.questions[0].question
     correct = part.grade(votes.answers)
@@ -91,7 +92,7 @@ def ballot(
     if question.gold is not None and len(votes.rows):
         score = float(votes.expect(correct)[0])
         failure = failure_of(score, bool(correct[votes.rows[votes.drawn]].any()))
-    samples = _samples(part, votes, int(data.offsets[place]))
+    samples = _samples(part, votes, in_full, int(data.offsets[place]))
     ranking = [
         AnswerShare(
             answer,
@@ -114,17 +115,19 @@ def _voting_rows(data: RunData, place: int, options: Options) -> Ints:
     return np.asarray(rows[chunk.owners[rows] == place - start] - chunk.offsets[place - start])
 
 
-def _samples(part: RunData, votes: Votes, first_row: int) -> list[BallotSample]:
+def _samples(
+    part: RunData, votes: Votes, in_full: list[Check], first_row: int
+) -> list[BallotSample]:
     stored = part.questions[0]
     whole = {one.key: one for one in list_samples(part.store, stored.key)}
-    causes, voted = assign_causes(part, checks_of(part)), spell(votes.answers, 0)
+    checks = checks_of(part)
+    causes, voted = assign_causes(part, checks), spell(votes.answers, 0)
     positions = {row: position for position, row in enumerate(votes.rows.tolist())}
     samples = []
     for row, key in enumerate(part.samples.keys.tolist()):
         if (one := whole.get(key)) is None:  # The run has just been deleted.
             continue
         position = positions.get(row)
-        check = check_sample(stored.question, one.sample.text, one.answer, part.run.kind)
         cause = cause_named(causes[row])
         samples.append(
             BallotSample(
@@ -136,9 +139,9 @@ def _samples(part: RunData, votes: Votes, first_row: int) -> list[BallotSample]:
                 voted[row],
                 0.0 if position is None else float(votes.weights[position]),
                 _standing(votes, position, voted[row]),
-                check,
+                in_full[row],
                 cause,
-                evidence_of(check, one.answer) if cause else None,
+                checks.evidence_at(row) if cause else None,
             )
         )
     return samples

@@ -45,7 +45,7 @@ class Checks:
 
     @property
     def evidence(self) -> Ints:
-        """(samples, 2) The span that `evidence_of` gives, or -1 twice."""
+        """(samples, 2) The span of the first slip, else the last step, else the answer; or -1s."""
         return self.numbers[:, 2:4].astype(np.int32)
 
     @property
@@ -66,25 +66,17 @@ def checks_of(data: RunData, progress: Progress = no_progress) -> Checks:
     if "checks" not in data.memory:
         stamps = question_stamps(data, VERSION, _LAYOUT)
         kept = kept_or_computed(data, "checks", stamps, lambda at: _check(data, at, progress))
-        recomputed = Answers.group((json.loads(one.words or "") for one in kept), data.run.kind)
-        numbers = np.frombuffer(b"".join(one.numbers for one in kept), "<f4")
-        data.memory["checks"] = Checks(recomputed, numbers.reshape(-1, len(_LAYOUT)))
+        data.memory["checks"] = _unpack(kept, data.run.kind)
     checks: Checks = data.memory["checks"]
     return checks
 
 
-def check_sample(question: Question, text: str, answer: Answer | None, kind: Kind) -> Check:
-    """A rationale for a kind of answer that arithmetic cannot change is left unchecked."""
-    if kind not in ARITHMETIC_KINDS:
-        return Check((), answer.value if answer else None, 0, (0.0,) * len(SIGNALS))
-    return check_rationale(question.text, text, answer, kind, question.choices)
-
-
-def evidence_of(check: Check, answer: Answer | None) -> tuple[int, int] | None:
-    """Where to look first: the first slip, else the last calculation, else the answer."""
-    for step in (*(step for step in check.steps if step.slip), *check.steps[-1:]):
-        return step.start, step.end
-    return (answer.start, answer.end) if answer else None
+def check_in_full(part: RunData) -> list[Check]:
+    """The steps of each sample of one question. Nothing is written to the store."""
+    ((question, written),) = next(_tasks(part, [0], 1))
+    checks = _check_question(question, written, part.run.kind)
+    part.memory["checks"] = _unpack([_pack(checks, written)], part.run.kind)
+    return checks
 
 
 def _check(data: RunData, places: list[int], progress: Progress) -> Generator[Kept, None, None]:
@@ -122,16 +114,39 @@ def _tasks(
 
 
 def _check_task(task: list[tuple[Question, list[_Written]]], kind: Kind) -> list[Kept]:
-    results = []
-    for question, written in task:
-        # At low temperatures many samples are the same text.
-        checks = {one: check_sample(question, *one, kind) for one in set(written)}
-        numbers = [_numbers(checks[one], one[1]) for one in written]
-        recomputed = [checks[one].recomputed for one in written]
-        results.append(Kept(np.array(numbers, "<f4").tobytes(), json.dumps(recomputed)))
-    return results
+    return [_pack(_check_question(question, written, kind), written) for question, written in task]
 
 
-def _numbers(check: Check, answer: Answer | None) -> tuple[float, ...]:
-    evidence = evidence_of(check, answer) or (-1, -1)
-    return (len(check.steps), check.slips, *evidence, *check.signals)
+def _check_question(question: Question, written: list[_Written], kind: Kind) -> list[Check]:
+    # At low temperatures many samples are the same text.
+    checks = {one: _check_sample(question, *one, kind) for one in set(written)}
+    return [checks[one] for one in written]
+
+
+def _check_sample(question: Question, text: str, answer: Answer | None, kind: Kind) -> Check:
+    """A rationale for a kind of answer that arithmetic cannot change is left unchecked."""
+    if kind not in ARITHMETIC_KINDS:
+        return Check((), answer.value if answer else None, 0, (0.0,) * len(SIGNALS))
+    return check_rationale(question.text, text, answer, kind, question.choices)
+
+
+def _pack(checks: list[Check], written: list[_Written]) -> Kept:
+    numbers = [
+        (len(check.steps), check.slips, *(_evidence(check, answer) or (-1, -1)), *check.signals)
+        for check, (_, answer) in zip(checks, written, strict=True)
+    ]
+    recomputed = json.dumps([check.recomputed for check in checks])
+    return Kept(np.array(numbers, "<f4").tobytes(), recomputed)
+
+
+def _unpack(kept: list[Kept], kind: Kind) -> Checks:
+    recomputed = Answers.group((json.loads(one.words or "") for one in kept), kind)
+    numbers = np.frombuffer(b"".join(one.numbers for one in kept), "<f4")
+    return Checks(recomputed, numbers.reshape(-1, len(_LAYOUT)))
+
+
+def _evidence(check: Check, answer: Answer | None) -> tuple[int, int] | None:
+    """Where to look first: the first slip, else the last calculation, else the answer."""
+    for step in (*(step for step in check.steps if step.slip), *check.steps[-1:]):
+        return step.start, step.end
+    return (answer.start, answer.end) if answer else None

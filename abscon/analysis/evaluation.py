@@ -19,6 +19,7 @@ from abscon.methods import Spec, Votes
 from abscon.methods.arrays import NOISE, Bools, Floats, Ints
 from abscon.progress import Progress, no_progress
 from abscon.stats import Interval, accuracy_interval
+from abscon.store.fitted import FittedModel
 
 Failure = Literal["outvoted", "tied", "never found"]
 Winners = tuple[str | None, ...]
@@ -29,7 +30,8 @@ FAILURES: dict[Failure, str] = {
     "never found": "no sample had the right answer",
 }
 
-_MOST_REMEMBERED = 48
+_QUESTIONS_REMEMBERED = 1_000_000
+"""The latest evaluations are held, up to this many questions in all, or 100 of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,8 @@ class Evaluation:
     spec: Spec
     options: Options
     stamp: int
+    fitted: FittedModel | None
+    """The stored model that `learned` used; None if it was cross-fitted on the run itself."""
     included: Bools
     """Whether the question had enough samples on offer."""
     scores: Floats
@@ -98,7 +102,8 @@ def evaluate(
     key = (str(voter.spec), voter.stamp, options)
     remembered = data.memory.get("evaluations", {})
     evaluation: Evaluation = remembered.get(key) or _evaluate(voter)
-    latest = list(data.memory.get("evaluations", {}).items())[-_MOST_REMEMBERED:]
+    most = min(100, 1 + _QUESTIONS_REMEMBERED // len(data.questions))
+    latest = list(data.memory.get("evaluations", {}).items())[-most:]
     data.memory["evaluations"] = dict([*latest, (key, evaluation)])
     return evaluation
 
@@ -140,6 +145,7 @@ def _evaluate(voter: Voter) -> Evaluation:
         voter.spec,
         voter.options,
         voter.stamp,
+        voter.fitted,
         took_part,
         scores,
         ceilings,

@@ -23,8 +23,7 @@ def fit(data: RunData, name: str | None = None, progress: Progress = no_progress
     return model
 
 
-def model_for(data: RunData, fitted: str | None, progress: Progress) -> LearnedModel:
-    stored = stored_model_for(data, fitted)
+def model_for(data: RunData, stored: FittedModel | None, progress: Progress) -> LearnedModel:
     if stored is None:
         return _own_model(data, progress)
     model = LearnedModel.from_json(stored.numbers)

@@ -58,7 +58,9 @@ def accuracy_figure(reports: Sequence[Report]) -> "Figure":
 def curve_figure(found: Sequence[Curves]) -> "Figure":
     axis, several = found[0].axis, len(found) > 1
     notes = [f"{one.run}: {note}" for one in found for note in curve_notes(one)]
-    legend = "Bands: 95% intervals." + " Dotted: the method's ceiling." * (axis == "k")
+    legend = "Bands: 95% intervals." + " Dotted: ceilings, which methods with one source share." * (
+        axis == "k"
+    )
     figure = _figure(8, 4.8, ", ".join(one.run for one in found), [legend, *notes])
     axes = figure.subplots()
     drawn = [(one.run, curve) for one in found for curve in one.curves if curve.points]
@@ -66,6 +68,7 @@ def curve_figure(found: Sequence[Curves]) -> "Figure":
     drawn = [(run, curve) for run, curve in drawn if not (axis == "k" and curve.reference)]
     if not drawn:
         raise AbsconError(f"There is no curve to draw. {' '.join(notes)}")
+    ceilings = []
     for (run, curve), colour, marker in zip(drawn, cycle(_COLOURS), cycle(_MARKERS)):
         xs = [point.x * (100 if axis == "coverage" else 1) for point in curve.points]
         means, lows, highs = ([100 * p.accuracy[at] for p in curve.points] for at in range(3))
@@ -73,8 +76,10 @@ def curve_figure(found: Sequence[Curves]) -> "Figure":
         line = "--" if curve.reference else "-"
         axes.plot(xs, means, line, color=colour, marker=marker, markersize=4, label=label)
         axes.fill_between(xs, lows, highs, color=colour, alpha=0.08, linewidth=0)
-        if axis == "k":
-            axes.plot(xs, [100 * (p.ceiling or 0) for p in curve.points], ":", color=colour)
+        ceiling = [100 * (point.ceiling or 0) for point in curve.points]
+        if axis == "k" and ceiling not in ceilings:
+            ceilings.append(ceiling)
+            axes.plot(xs, ceiling, ":", color=colour)
     if axis in ("k", "temperature"):
         ticks = sorted({point.x for _, curve in drawn for point in curve.points})
         axes.set_xscale("log" if axis == "k" and ticks[-1] > 10 else "linear")

@@ -61,10 +61,12 @@ def _publish_checks(data: RunData) -> bool:
 
 
 def _publish_votes(data: RunData, evaluation: Evaluation) -> bool:
+    fitted = evaluation.fitted and evaluation.fitted.id
+
     def rows() -> Iterator[tuple[Any, ...]]:
         for one in answers_from(data, evaluation):
             vote = (one.answer, json.dumps(one.winners, ensure_ascii=False), one.support)
-            yield one.key, evaluation.method, *vote, one.score, one.failure
+            yield one.key, evaluation.method, *vote, one.score, one.failure, fitted
 
     return _publish(data, findings.VOTES, evaluation.method, rows, evaluation.stamp)
 

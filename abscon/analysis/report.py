@@ -118,7 +118,7 @@ def run_notes(data: RunData, options: Options = DEFAULTS) -> list[str]:
         lack = f"fewer than {options.k} samples" if options.k else "no sample at these temperatures"
         notes.append(f"Left out: {count_of(short, 'question')} with {lack}.")
     if data.questions and not data.has_gold:
-        notes.append("It has no gold answers, so there is no accuracy.")
+        notes.append("It has no gold answers, so it has voted answers and no accuracy.")
     elif ungraded := int((~data.graded).sum()):
         notes.append(f"Not scored: {count_of(ungraded, 'question')} with no gold answer.")
     if options.temperatures:

@@ -9,13 +9,14 @@ import numpy as np
 from abscon.analysis.checks import ARITHMETIC_KINDS, Checks, checks_of
 from abscon.analysis.data import RunData
 from abscon.analysis.keeping import code_stamp, kept_or_computed, question_stamps, stamp_of
-from abscon.analysis.learned import model_for
+from abscon.analysis.learned import model_for, stored_model_for
 from abscon.analysis.learned_model import LearnedModel
 from abscon.analysis.options import Options, features_of
 from abscon.analysis.pools import LongInputs, short_pool
 from abscon.methods import Pool, Spec, Unavailable, Votes, fingerprint, vote
 from abscon.methods.arrays import Floats, Ints
-from abscon.progress import Progress, no_progress
+from abscon.progress import Progress
+from abscon.store.fitted import FittedModel
 from abscon.store.kept import Kept
 
 _SLOW_QUESTIONS_AT_ONCE = 64
@@ -27,6 +28,7 @@ class Voter:
     spec: Spec
     options: Options
     model: LearnedModel | None
+    fitted: FittedModel | None
     stamp: int
     """A hash of all that decides the votes, but for the samples."""
     progress: Progress
@@ -36,10 +38,13 @@ class Voter:
         if needs_checks(spec) and data.run.kind not in ARITHMETIC_KINDS:
             reason = f"arithmetic cannot change a {data.run.kind} answer"
             raise Unavailable(str(spec), reason, "use it on numbers, choices or maths")
-        model = model_for(data, options.fitted, progress) if spec.supervised else None
+        fitted = stored_model_for(data, options.fitted) if spec.supervised else None
+        model = model_for(data, fitted, progress) if spec.supervised else None
         features = sorted(features_of(data, *key) for key in spec.embeddings)
-        stamp = stamp_of(code_stamp(), fingerprint(spec), features, model and model.to_json())
-        return cls(data, spec, options, model, stamp, progress)
+        stamp = stamp_of(
+            code_stamp(), fingerprint(spec), features, fitted or (model and model.to_json())
+        )
+        return cls(data, spec, options, model, fitted, stamp, progress)
 
     def vote(self, start: int, part: RunData, draws: list[Ints]) -> Iterator[Votes]:
         """The votes of each draw of rows, in the part of the run that begins at place `start`."""
@@ -75,15 +80,15 @@ class Voter:
     def _worth_keeping(self, part: RunData) -> bool:
         """Besides slow methods, those whose embeddings are too many to hold between calls."""
         rereads = bool(self.spec.embeddings) and len(self.data.chunks) > 1
-        several = len(part.questions) > 1
-        return (self.spec.slow and (several or self.options.k is None)) or (
-            rereads and several and self.options.takes_all
-        )
+        if len(part.questions) == 1:
+            # At k a ballot has only the first draw, and would displace the results of all draws.
+            return self.spec.slow and self.options.k is None
+        return self.spec.slow or (rereads and self.options.takes_all)
 
     def _checks(self, start: int, part: RunData) -> Checks | None:
         if not needs_checks(self.spec):
             return None
-        if len(part.questions) == 1 and "checks" not in self.data.memory:
+        if "checks" in part.memory:
             return checks_of(part)
         return checks_of(self.data, self.progress).part(start, start + len(part.questions))
 
@@ -94,7 +99,7 @@ class Voter:
                 learned = np.zeros(pool.sample_count)
                 learned[seen] = self.model.weigh(part, checks, seen)
                 pool = replace(pool, learned=learned)
-            return vote(pool, self.spec, rows, progress=no_progress)
+            return vote(pool, self.spec, rows)
         except Unavailable as missing:
             raise name_the_run(missing, self.data) from None
 

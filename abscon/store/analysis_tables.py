@@ -54,6 +54,8 @@ class QuestionVote(SQLModel, table=True):
     support: float
     score: float | None
     failure: str | None
+    fitted_id: int | None
+    """The stored model that weighed the samples. Fitting it again gives it a new id."""
 
 
 class SampleCluster(SQLModel, table=True):

@@ -70,11 +70,14 @@ VOTES = View(
     "One row a question and method. `abscon report` and `abscon diagnose` fill it for the methods "
     f"that they show. {_UNTIL_CHANGED}",
     f"""{QUESTION_SOURCE}
-JOIN question_vote AS found ON found.question_id = question.id AND found.changes = run.changes""",
+JOIN question_vote AS found ON found.question_id = question.id AND found.changes = run.changes
+LEFT JOIN fitted_model ON fitted_model.id = found.fitted_id
+WHERE found.fitted_id IS fitted_model.id""",
     (
         RUN,
         QUESTION_ID,
         ViewColumn("method", "found.method", "The method's spec."),
+        ViewColumn("fitted", "fitted_model.name", "The model from `abscon fit`, if one was used."),
         ViewColumn("gold", "question.gold", "The right answer; NULL if unknown."),
         ViewColumn("answer", "found.answer", "The winner; NULL in a tie, or if nobody voted."),
         ViewColumn("winners", "found.winners", "A JSON list: several answers in a tie."),

@@ -30,7 +30,7 @@ CHECKS = Findings(
 )
 VOTES = Findings(
     "question_vote",
-    "question_id, method, answer, winners, support, score, failure",
+    "question_id, method, answer, winners, support, score, failure, fitted_id",
     f"question_id IN ({_QUESTIONS})",
 )
 CLUSTERS = Findings(

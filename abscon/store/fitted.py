@@ -6,6 +6,7 @@ from abscon.store.connection import Store
 
 
 class FittedModel(NamedTuple):
+    id: int
     name: str
     run: str
     questions: int
@@ -26,5 +27,5 @@ def put_fitted(store: Store, name: str, run: str, questions: int, numbers: str) 
 def list_fitted(store: Store) -> list[FittedModel]:
     """Oldest first."""
     with store.read() as db:
-        query = "SELECT name, run, questions, created_at, numbers FROM fitted_model ORDER BY id"
+        query = "SELECT id, name, run, questions, created_at, numbers FROM fitted_model ORDER BY id"
         return [FittedModel(*row) for row in db.execute(query)]

@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.Column("support", sa.Float(), nullable=False),
         sa.Column("score", sa.Float(), nullable=True),
         sa.Column("failure", sa.String(), nullable=True),
+        sa.Column("fitted_id", sa.Integer(), nullable=True),
         key=("method",),
     )
     _create_child(

@@ -14,7 +14,12 @@ from abscon.tables import Column, Table
 
 
 def accuracy_table(reports: Sequence[Report], *, raw: bool = False) -> Table:
-    rows = [_row(report, result, raw) for report in reports for result in report.results]
+    rows = [
+        _row(report, result, raw)
+        for report in reports
+        for result in report.results
+        if raw or report.questions
+    ]
     results = [result for report in reports for result in report.results]
     several = len(reports) > 1
     if raw:

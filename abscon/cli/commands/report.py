@@ -6,13 +6,13 @@ from abscon.cli import analysis_flags as flags
 from abscon.cli.console import progress_bar
 from abscon.cli.options import DEFAULT_DB, Db, Limit, Offset, OutputFormat
 from abscon.errors import AbsconError
+from abscon.progress import Progress
+from abscon.tables import Format, Table
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from abscon.analysis import Options, RunData
-    from abscon.progress import Progress
-    from abscon.tables import Table
 
 
 def command(
@@ -70,26 +70,25 @@ def command(
         if question is not None:
             data = next(loaded)
             method = methods[0] if methods else "majority"
-            table = tables.ballot_table(
-                analysis.ballot(data, data.place_of(question), method, options, progress)
-            )
+            ballot = analysis.ballot(data, data.place_of(question), method, options, progress)
+            shown = [tables.ballot_table(ballot)]
         elif by:
             found = [analysis.curves(data, by, methods, options, progress) for data in loaded]
-            table = tables.curve_table(found, raw=raw)
+            shown = [tables.curve_table(found, raw=raw)]
         elif answers or ungraded:
-            table = _answers(loaded, methods or ["majority"], options, progress, raw)
+            shown = [_answers(loaded, methods or ["majority"], options, progress, raw)]
         else:
-            table = _accuracy(loaded, methods, options, progress, raw)
-    flags.show_all([table], format)
+            shown = _accuracy(loaded, methods, options, progress, format)
+    flags.show_all(shown, format)
 
 
 def _accuracy(
     runs: "Iterable[RunData]",
     methods: list[str] | None,
     options: "Options",
-    progress: "Progress",
-    raw: bool,
-) -> "Table":
+    progress: Progress,
+    format: Format,
+) -> list[Table]:
     from abscon.analysis import publish, report
     from abscon.analysis.tables import accuracy_table
 
@@ -97,16 +96,18 @@ def _accuracy(
     for data in runs:
         reports.append(report(data, methods, options, progress))
         publish(data, [one.evaluation for one in reports[-1].results if one.evaluation])
-    return accuracy_table(reports, raw=raw)
+    if format == "table":  # A column for the run would not fit in 80 characters.
+        return [accuracy_table([one]) for one in reports]
+    return [accuracy_table(reports, raw=flags.is_raw(format))]
 
 
 def _answers(
     runs: "Iterable[RunData]",
     methods: list[str],
     options: "Options",
-    progress: "Progress",
+    progress: Progress,
     raw: bool,
-) -> "Table":
+) -> Table:
     from abscon.analysis import answers_from, evaluate, publish, run_notes, supervision_note
     from abscon.analysis.tables import answers_table
 
