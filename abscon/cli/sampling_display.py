@@ -3,11 +3,16 @@
 import logging
 import sys
 import time
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import typer
 
 from abscon.cli.console import tell
+from abscon.errors import AbsconError
 from abscon.sampling.report import Report, Watch
+from abscon.sampling.servers import redact
 from abscon.store.runs import Run
 from abscon.tables import printable
 
@@ -16,7 +21,9 @@ _PLAIN_SECONDS = 30.0
 
 class _Teller(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
+        # A terminal that has closed must not keep the writer from storing its samples.
+        with suppress(OSError):
+            tell(record.getMessage())
 
 
 def show_messages() -> None:
@@ -25,6 +32,18 @@ def show_messages() -> None:
     logger.handlers = [_Teller()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+
+
+@contextmanager
+def tracebacks_without(secrets: list[str]) -> Iterator[None]:
+    """An error that nobody foresaw may quote a request."""
+    try:
+        yield
+    except (AbsconError, typer.Exit, BrokenPipeError):
+        raise
+    except Exception:
+        print(redact(traceback.format_exc(), secrets), end="", file=sys.stderr)
+        raise typer.Exit(1) from None
 
 
 def tell_queued(run: Run) -> None:
@@ -58,7 +77,6 @@ def sampling_display() -> Iterator[Watch]:
     from rich.console import Console
 
     display = bars.Progress(
-        bars.SpinnerColumn(),
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(bar_width=None),
         bars.TextColumn("{task.fields[figures]}", markup=False),
@@ -67,7 +85,7 @@ def sampling_display() -> Iterator[Watch]:
         transient=True,
         redirect_stdout=False,
     )
-    task = display.add_task("Preparing", total=None, figures="")
+    task = display.add_task("", figures="")
     last_sampled: Report | None = None
 
     def watch(report: Report) -> None:
@@ -80,8 +98,13 @@ def sampling_display() -> Iterator[Watch]:
             total=report.total,
             figures=report.figures,
         )
+        # Not sooner: a model's download draws bars of its own.
+        display.start()
 
-    with display:
+    tell("Getting the model ready.")
+    try:
         yield watch
+    finally:
+        display.stop()
     if last_sampled:
         tell(f"Sampled {last_sampled.figures}")

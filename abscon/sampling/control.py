@@ -8,9 +8,16 @@ from abscon.embedding import featurizer_name
 from abscon.errors import AbsconError
 from abscon.sampling.access import Access, open_backend, require_backend
 from abscon.sampling.aside import aside
-from abscon.sampling.goals import Goal, Prompts, by_fingerprint, give_up_goal, set_goal
+from abscon.sampling.goals import (
+    Goal,
+    Prompts,
+    by_fingerprint,
+    due_questions,
+    give_up_goal,
+    set_goal,
+)
 from abscon.sampling.job import Job
-from abscon.sampling.liveness import is_active, run_status
+from abscon.sampling.liveness import run_status
 from abscon.sampling.plan import Plan, check_amounts, check_plan
 from abscon.sampling.prepare import check_featurizer
 from abscon.sampling.queueing import enqueue, queue_plan
@@ -59,7 +66,7 @@ def add_featurizer(store: Store, run: Run, name: str, masked: bool = False) -> R
     with store.write():
         run = current_run(store, run)
         keep_features(store, run, Features(featurizer, masked))
-        if not is_active(store, run) and run.state != "running":
+        if run.state not in ("queued", "running"):
             replace(Job.of(run), only=[]).save(store, run)
     return enqueue(store, run, Access.here(Job.of(run)))
 
@@ -89,7 +96,7 @@ def resume(store: Store, run: Run, *, trust_remote_code: bool = False) -> Run:
     if counts.finished_questions < counts.questions:
         require_backend(run)
     job = Job.of(run)
-    if job.only == []:
+    if not due_questions(store, run):
         replace(job, only=None).save(store, run)
     return enqueue(store, run, Access.here(job, trust_remote_code=trust_remote_code))
 

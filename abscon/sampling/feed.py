@@ -30,7 +30,10 @@ class RunFeed:
         self.poll = poll
         with store.read():
             due = due_questions(store, run)
-            self._answers = {stored.key: stored_answers(store, stored.key) for stored in due}
+            self._answers = {
+                stored.key: stored_answers(store, stored.key) if stored.sample_count else {}
+                for stored in due
+            }
         # A kill can fall between storing a question's last sample and marking it settled.
         settled = {stored.key for stored in due if not self._wave(stored)}
         settle_questions(store, run, settled)

@@ -20,18 +20,25 @@ def sample_here(prepared: Prepared, watch: Watch) -> Run:
     while True:
         with claim(run_lock(store, run)) as mine:
             run = current_run(store, run)
-            # A worker that was interrupted leaves a message; `pause` and `cancel` leave none.
-            if followed and run.state in ("paused", "cancelled") and run.message is None:
+            if followed and was_halted(run):
                 return run
             if mine:
                 _work(prepared, run, watch)
-                return current_run(store, run)
+                run = current_run(store, run)
+                # It is queued if it was paused, and resumed while this worker was letting go.
+                if run.state != "queued":
+                    return run
         if run.state == "running" and not followed:
             log.info(f"Another worker has the run {run.name!r}; following it.")
             followed = True
         counts = count_run(store, run)
         watch(Report("Following", counts.samples, counts.wanted_samples, counts))
         time.sleep(0.25)
+
+
+def was_halted(run: Run) -> bool:
+    """By `pause` or `cancel`, which leave no message, unlike a worker that stops by itself."""
+    return run.state in ("paused", "cancelled") and run.message is None
 
 
 def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
@@ -42,8 +49,6 @@ def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
         return
     if samples := count_run(store, run).samples:
         log.info(f"Continuing the run {run.name!r} from {samples:,} samples.")
-    else:
-        log.info(f"Starting the run {run.name!r}.")
     with discarding_on_failure(prepared), recording_failure(store, run):
         patiently(store, lambda quick: set_state(quick, run, "running"))
         work(store, run, prepared.backend, watch, if_interrupted="paused")

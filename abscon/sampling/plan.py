@@ -12,6 +12,7 @@ from abscon.sampling.schedules import parse_temperatures
 from abscon.sampling.servers import ServerOptions
 from abscon.store.settings import RunSettings
 from abscon.tasks import Columns, read_prompt
+from abscon.tasks.files import well_formed
 
 DEFAULT_SAMPLES = 10
 MAX_SAMPLES = 100_000
@@ -84,6 +85,9 @@ def check_plan(plan: Plan) -> None:
     for flag, text in texts.items():
         if text is not None and not (text.strip() and text.isprintable()):
             raise AbsconError(f"{flag} is {text[:60]!r}; give a name in printable characters.")
+    for text in (plan.system or "", plan.revision or "", *plan.stops):
+        if well_formed(text) != text:
+            raise AbsconError(f"{text[:60]!r} is not UTF-8 text; check the terminal's encoding.")
     if "" in plan.stops:
         raise AbsconError("An empty --stop would end every sample at once; leave it out.")
     _check_distinct("--stop", plan.stops)

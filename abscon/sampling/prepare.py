@@ -10,7 +10,7 @@ from abscon.embedding import featurizer_name
 from abscon.errors import AbsconError
 from abscon.sampling.access import Access, open_backend
 from abscon.sampling.backend import Backend
-from abscon.sampling.goals import Goal, by_fingerprint, set_goal
+from abscon.sampling.goals import Goal, by_fingerprint, give_up_goal, set_goal
 from abscon.sampling.job import Job
 from abscon.sampling.matching import Matcher, chosen_settings
 from abscon.sampling.naming import automatic_name
@@ -76,6 +76,7 @@ def prepare(db: Path, plan: Plan) -> Iterator[Prepared]:
 def discarding_on_failure(prepared: Prepared) -> Iterator[None]:
     """A start that fails, as when the model does not fit in memory, leaves nothing behind."""
     store, run = prepared.store, prepared.run
+    samples = count_run(store, run).samples
     try:
         yield
     except Exception:
@@ -84,6 +85,9 @@ def discarding_on_failure(prepared: Prepared) -> Iterator[None]:
                 delete_run(store, run)
                 if prepared.new_store and not list_runs(store):
                     store.file.unlink()
+            elif run.state == "done" and count_run(store, run).samples == samples:
+                # A top-up that never began must not take a finished run out of the tables.
+                give_up_goal(store, current_run(store, run))
         raise
 
 

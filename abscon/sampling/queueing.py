@@ -51,7 +51,7 @@ def _give_to_daemon(store: Store, run: Run, access: Access) -> None:
     if access.essential:
         raise AbsconError(
             f"{where} cannot be handed a password or --trust-remote-code from here; "
-            "run this command on its machine as its user, or without --detach."
+            "run this command on its machine as its user, or stop it first."
         )
     if any(access.environment.values()):
         log.warning(f"{where} cannot be handed keys from here; it will use its own environment's.")

@@ -63,15 +63,12 @@ def recording_failure(store: Store, run: Run) -> Iterator[None]:
 def finish(store: Store, run: Run) -> None:
     """Record that the work which was asked for is done."""
     with store.write():
-        run = current_run(store, run)
-        job = replace(Job.of(run), only=None)
         counts = count_run(store, run)
         if left := counts.questions - counts.finished_questions:
             set_state(store, run, "paused", f"{left} question(s) asked for earlier are unfinished.")
         else:
             set_state(store, run, "done")
-            job = replace(job, scored_from=None)
-        job.save(store, run)
+            replace(Job.of(current_run(store, run)), scored_from=None).save(store, run)
 
 
 def _record(store: Store, run: Run, state: State, message: str) -> None:
@@ -108,7 +105,6 @@ class _Worker:
         self.samples_before = count_run(self.store, self.run).samples
         self.feed = feed = RunFeed(self.store, self.run, self.writer, self._poll)
         if feed.remaining:
-            self._report(feed)
             self.backend.sample(self.run, feed)
             assert not feed.remaining, "the back end returned before it had made every sample"
         while not self.writer.empty:
@@ -137,13 +133,13 @@ class _Worker:
             raise _Halted
 
     def _report(self, feed: RunFeed) -> None:
+        if feed.started is None:
+            return
+        seconds = time.monotonic() - feed.started
+        rate = feed.delivered / seconds if feed.delivered and seconds else None
         done = self.samples_before + feed.delivered
-        report = Report("Starting", done, done + feed.remaining, self.writer.counts)
-        if feed.started is not None:
-            seconds = time.monotonic() - feed.started
-            rate = feed.delivered / seconds if feed.delivered and seconds else None
-            report = replace(report, what="Sampling", per_second=rate)
-        self.watch(report)
+        what = f"Sampling {self.run.name}"
+        self.watch(Report(what, done, done + feed.remaining, self.writer.counts, rate))
 
     def _embed(self, store: Store) -> None:
         def progress(what: str, done: int, total: int) -> None:

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from abscon.cli.commands import report
 from abscon.cli.console import tell
 from abscon.cli.options import DEFAULT_DB, AnswerKind, Db, Featurizer, Limit, Offset
+from abscon.errors import AbsconError
 
 if TYPE_CHECKING:
     from abscon.sampling.plan import Plan
@@ -88,9 +90,10 @@ def command(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Sample rationales into the store. The same command resumes; a larger -n tops up."""
-    from abscon.cli.sampling_display import show_messages, tell_queued
+    from abscon.cli.sampling_display import show_messages, tell_queued, tracebacks_without
     from abscon.sampling.plan import Plan, Shard
     from abscon.sampling.queueing import queue_plan
+    from abscon.sampling.servers import ServerOptions, secrets_of
     from abscon.tasks import Columns
 
     options = {
@@ -130,10 +133,11 @@ def command(
         server_options={name: value for name, value in options.items() if value is not None},
     )
     show_messages()
-    if detach:
-        tell_queued(queue_plan(db, plan))
-    else:
-        _sample_here(db, plan)
+    with tracebacks_without(secrets_of(plan.base_urls, ServerOptions(**plan.server_options))):
+        if detach:
+            tell_queued(queue_plan(db, plan))
+        else:
+            _sample_here(db, plan)
 
 
 def _with_newlines(stop: str) -> str:
@@ -143,7 +147,7 @@ def _with_newlines(stop: str) -> str:
 
 def _sample_here(db: Path, plan: "Plan") -> None:
     from abscon.cli.sampling_display import sampling_display
-    from abscon.sampling.foreground import sample_here
+    from abscon.sampling.foreground import sample_here, was_halted
     from abscon.sampling.prepare import prepare
     from abscon.sampling.signals import end_in_order_on_signals, exit_status
 
@@ -154,5 +158,8 @@ def _sample_here(db: Path, plan: "Plan") -> None:
     except KeyboardInterrupt as interrupt:
         tell("Interrupted. The same command goes on from the samples that are stored.")
         raise typer.Exit(exit_status(interrupt)) from None
-    if run.state != "done":
-        tell(f"The run {run.name!r} is {run.state}. {run.message or ''}".strip())
+    if was_halted(run):
+        raise AbsconError(
+            f"The run {run.name!r} was {run.state}; the same command goes on with it."
+        )
+    report.command([run.name], db=db)

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,12 @@ _REPLY_SECONDS = 60.0
 @contextmanager
 def receiving(granted: dict[int, Access]) -> Iterator[str]:
     """Fill `granted` by run id, at the address that is yielded, in a new folder of mode 700."""
-    with Listener() as listener:
+    # A socket's path is limited to about 100 bytes.
+    parent = None if len(tempfile.gettempdir()) < 70 else "/tmp"
+    with (
+        tempfile.TemporaryDirectory(prefix="abscon-", dir=parent) as folder,
+        Listener(f"{folder}/keys" if os.name == "posix" else None) as listener,
+    ):
         closed = threading.Event()
         threading.Thread(target=_receive, args=(listener, granted, closed), daemon=True).start()
         try:

@@ -10,7 +10,6 @@ from abscon.sampling.daemon.presence import log_file
 from abscon.sampling.report import Report, Watch
 from abscon.sampling.servers import redact
 from abscon.store import Store
-from abscon.store.runs import Run
 from abscon.tables import printable
 
 _PROGRESS_SECONDS = 300.0
@@ -42,13 +41,13 @@ def keep_log(store: Store, secrets: set[str]) -> None:
     logger.propagate = False
 
 
-def log_progress(run: Run) -> Watch:
+def log_progress() -> Watch:
     due = time.monotonic() + _PROGRESS_SECONDS
 
     def watch(report: Report) -> None:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + _PROGRESS_SECONDS
-            log.info(f"{run.name}: {report.what}: {report.figures}")
+            log.info(f"{report.what}: {report.figures}")
 
     return watch

@@ -140,7 +140,7 @@ class _Daemon:
             access.in_environment(),
             self._backend(Job.of(run), access) as backend,
         ):
-            work(self.store, run, backend, log_progress(run), if_interrupted="queued")
+            work(self.store, run, backend, log_progress(), if_interrupted="queued")
 
     @contextmanager
     def _backend(self, job: Job, access: Access) -> Iterator[Backend]:

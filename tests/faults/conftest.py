@@ -1,0 +1,3 @@
+from tests.sampling.conftest import bench
+
+__all__ = ["bench"]

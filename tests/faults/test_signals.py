@@ -1,0 +1,38 @@
+import signal
+
+import pytest
+
+from tests.sampling.harness import wait_until
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stores_what_is_finished(bench, number):
+    bench.hang_after(7)
+    arguments = bench.arguments("-n", 5, "--concurrency", 1)
+    # A shell may have started these tests with the signal ignored.
+    process = bench.start(*arguments, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    wait_until(lambda: len(bench.server.requests) == 8)
+    process.send_signal(number)
+    assert "same command" in bench.end(process, 128 + number)[1]
+    assert (bench.count(), bench.status()) == (7, "paused")
+
+    bench.server.always = None
+    bench.sample(samples=5)
+    assert bench.count() == 30 and bench.requested() == 31
+
+
+def test_pausing_from_elsewhere_ends_a_foreground_command(bench):
+    bench.hang_after(2)
+    process = bench.start(*bench.arguments("-n", 5))
+    wait_until(lambda: bench.count() == 2)
+    bench.run("pause", "tiny-quiz")
+    assert "was paused" in bench.end(process, 1)[1]
+
+
+def test_deleting_a_run_ends_its_worker(bench):
+    bench.hang_after(2)
+    process = bench.start(*bench.arguments("-n", 5))
+    wait_until(lambda: bench.count() == 2)
+    bench.run("rm", "tiny-quiz", "--yes")
+    assert "was deleted" in bench.end(process, 1)[1]
+    assert bench.count() == 0
