@@ -1,20 +1,52 @@
 """A sentence-transformers model that turns texts into vectors."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from sentence_transformers import SentenceTransformer
 
 from abscon.embedding.names import FEATURIZERS
+from abscon.engine.hardware import choose_device, has_fast_bf16
+from abscon.engine.loading import quieten_transformers
+from abscon.engine.source import explaining_load_errors
+
+# Batches of about this many characters: on a CPU, small enough to stay in its cache.
+_BATCH_CHARACTERS = {"cpu": 6_000}
+_BATCH_CHARACTERS_ELSEWHERE = 60_000
 
 
 class Featurizer:
     def __init__(self, name: str, device: str) -> None:
-        self.model = SentenceTransformer(FEATURIZERS.get(name, name))
+        from sentence_transformers import SentenceTransformer
+
+        quieten_transformers()
+        self.device = choose_device(device)
+        source = FEATURIZERS.get(name, name)
+        dtype = torch.bfloat16 if has_fast_bf16(self.device) else torch.float32
+        with explaining_load_errors(source):
+            self.model = SentenceTransformer(
+                source, device=str(self.device), model_kwargs={"dtype": dtype}
+            )
+        self.model.eval().requires_grad_(False)
 
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
-        return np.asarray(self.model.encode(texts), dtype="<f4")
+        """[text, feature], little-endian. Text beyond the model's length limit is left out."""
+        order = sorted(range(len(texts)), key=lambda place: -len(texts[place]))
+        vectors = [
+            self.model.encode(batch, batch_size=len(batch), show_progress_bar=False)
+            for batch in self._batches([texts[place] for place in order])
+        ]
+        return np.concatenate(vectors).astype("<f4")[np.argsort(order)]
+
+    def _batches(self, longest_first: list[str]) -> Iterator[list[str]]:
+        characters = _BATCH_CHARACTERS.get(self.device.type, _BATCH_CHARACTERS_ELSEWHERE)
+        start = 0
+        while start < len(longest_first):
+            count = max(1, characters // (len(longest_first[start]) + 20))
+            yield longest_first[start : start + count]
+            start += count
 
 
 @lru_cache(maxsize=2)

@@ -59,19 +59,16 @@ class Int8Linear(nn.Module):
         return output.view(*x.shape[:-1], -1)
 
 
-import os
 
 
 def quantize(linear: nn.Linear, activation: Any, typical: Tensor) -> Int8Linear | None:
     """None if the layer should keep its precision. `typical` is inputs, [token, feature]."""
     if activation is not None and activation not in GATES:
         return None
-    if os.environ.get("HEAD") and linear.out_features > 40000:
-        return None
     # The first token's activations are huge, and like no other's.
     peaks = typical[1:].float().abs().amax(0)
     peaks = peaks.clamp(min=peaks.median().clamp(min=1e-6))
-    return Int8Linear(linear, activation, peaks ** float(os.environ.get("ALPHA", 0.5)))
+    return Int8Linear(linear, activation, peaks.sqrt())
 
 
 @kernel  # type: ignore[untyped-decorator]
