@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from abscon.answers.number import same_number
 from abscon.answers.numerals import find_numerals
-from abscon.arithmetic.expression import Number, divide, simplest
+from abscon.arithmetic.expression import Number, divide, magnitude, simplest
 from abscon.arithmetic.readings import round_like
 from abscon.arithmetic.replay import Replay, Result
 
@@ -37,7 +37,7 @@ def conclude_number(replay: Replay, answer: Number) -> Conclusion:
 def _restated(answer: Number, step: Result) -> Number | None:
     """The step's carried value, put as the answer puts its written one; None if it does not."""
     if answer == -step.written:
-        return abs(step.carried) if answer > 0 else -step.carried
+        return magnitude(step.carried) if answer > 0 else -step.carried
     if step.calculation.result.percent and answer * 100 == step.written:
         return divide(step.carried, 100)
     if isinstance(step.written, int):
@@ -48,7 +48,7 @@ def _restated(answer: Number, step: Result) -> Number | None:
         return step.carried
     for places in range(MAX_PLACES):
         if (answer * 10**places).denominator == 1:
-            if abs(answer - step.written) * 10**places >= 1:
+            if magnitude(answer - step.written) * 10**places >= 1:
                 return None
             return round_like(answer, step.written, places, step.carried)
     return None
@@ -75,7 +75,9 @@ def _equals(option: Number, value: Number | None) -> bool:
     """Options are often rounded to two decimals."""
     if value is None:
         return False
-    is_rounded = option.denominator > 1 and abs(option - value) * 200 <= min(1, abs(value))
+    is_rounded = option.denominator > 1 and magnitude(option - value) * 200 <= min(
+        1, magnitude(value)
+    )
     return is_rounded or same_number(Fraction(option), Fraction(value))
 
 

@@ -5,9 +5,11 @@ from abscon.arithmetic.tokens import SCALES, Token, vocabulary
 from abscon.arithmetic.units import UNITS
 
 # Words that apply to the expression after them, as in "twice 3 + 4" or "the root of 9 + 16".
-_FUNCTIONS = vocabulary("""twice thrice double triple than times third thirds quarter quarters fourth fifth
+_FUNCTIONS = vocabulary(
+    """twice thrice double triple than times third thirds quarter quarters fourth fifth
     average mean median root square cube log ln exp sin cos tan lcm gcd hcf digit digits
-    remainder factorial negative""") | set(SCALES)
+    remainder factorial negative"""
+) | set(SCALES)
 _BEFORE = {"of": _FUNCTIONS, "and": SCALES, "off": ("%", "percent")}
 # Words that make one quantity of two numbers, as in "3 boxes of 4" or "$5 for 2 hours".
 _PREPOSITIONS = vocabulary("of at per for every each by in with x")

@@ -53,10 +53,15 @@ def simplest(value: Number) -> Number:
     return value.numerator if value.denominator == 1 else value
 
 
+def magnitude(value: Number) -> Number:
+    """`abs`, which a type checker cannot follow through a union."""
+    return -value if value < 0 else value
+
+
 def divide(a: Number, b: Number) -> Number:
     if isinstance(a, int) and isinstance(b, int):
         return Fraction(a, b) if a % b else a // b
-    return a / b
+    return Fraction(a) / b
 
 
 def _bits(value: Number) -> int:
@@ -73,14 +78,14 @@ def _square_root(value: Number) -> Number:
 
 
 def _power(base: Number, exponent: Number) -> Number:
-    if exponent.denominator > 2 or abs(exponent) * max(_bits(base) - 1, 1) > MAX_BITS:
+    if exponent.denominator > 2 or magnitude(exponent) * max(_bits(base) - 1, 1) > MAX_BITS:
         raise OverflowError("power too large, or not exact")
     if exponent.denominator == 2:
         base = _square_root(base)
     return Fraction(base) ** exponent.numerator
 
 
-_UNARY: dict[str, Callable[[Number], Number]] = {"~": operator.neg, "√": _square_root}
+_UNARY: dict[str, Callable[[Number], Number]] = {"~": lambda value: -value, "√": _square_root}
 _BINARY: dict[str, Callable[[Number, Number], Number]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -91,7 +96,7 @@ _BINARY: dict[str, Callable[[Number, Number], Number]] = {
     "q": operator.floordiv,
     "m": operator.mod,
     "r": lambda a, b: b - a,  # "subtract a from b"
-    "d": lambda a, b: abs(a - b),  # "the difference between a and b"
+    "d": lambda a, b: magnitude(a - b),  # "the difference between a and b"
 }
 _PRECEDENCE = dict.fromkeys("+-rd", 1) | dict.fromkeys("*/qm", 2)
 _PRECEDENCE |= {"(": 0, "f": 3, "~": 4, "^": 5, "√": 6}

@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 from abscon.answers.number import same_number
 from abscon.arithmetic.calculations import Calculation
-from abscon.arithmetic.expression import INEXACT, Number, Operand, divide, evaluate, simplest
+from abscon.arithmetic.expression import (
+    INEXACT,
+    Number,
+    Operand,
+    divide,
+    evaluate,
+    magnitude,
+    simplest,
+)
 from abscon.arithmetic.units import unit_of
 
 Rounding = Callable[[Number], Number]
@@ -72,8 +80,8 @@ def judge(calculation: Calculation) -> Verdict | None:
 def agrees(calculation: Calculation, right: Number) -> bool:
     """Whether the written result is the right one, or a fair rounding of it."""
     result = calculation.result
-    error = abs(result.value - right)
-    if calculation.approximate and error <= HEDGE_TOLERANCE * abs(right):
+    error = magnitude(result.value - right)
+    if calculation.approximate and error <= HEDGE_TOLERANCE * magnitude(right):
         return True
     if isinstance(error, int) and result.scale == 1:
         return not error
@@ -85,7 +93,7 @@ def agrees(calculation: Calculation, right: Number) -> bool:
     shape = calculation.expression.shape
     if calculation.approximate or INEXACT.search(shape):
         return error < last_place  # 17 / 5 is 3 full boxes, or 4 boxes in all
-    keeps_two_digits = abs(result.value) >= 10 * last_place
+    keeps_two_digits = magnitude(result.value) >= 10 * last_place
     return 2 * error <= last_place and (keeps_two_digits or "*" in shape or result.scale > 1)
 
 
@@ -98,7 +106,7 @@ def round_like(written: Number, right: Number, places: int, value: Number) -> Nu
 
 
 def _distance(a: Number, b: Number) -> Number:
-    return divide(abs(a - b), abs(a) + abs(b))
+    return divide(magnitude(a - b), magnitude(a) + magnitude(b))
 
 
 def _readings(calculation: Calculation) -> Iterator[Reading]:

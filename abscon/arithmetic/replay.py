@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from abscon.arithmetic.calculations import Calculation
-from abscon.arithmetic.expression import Expression, Number, Operand, divide
+from abscon.arithmetic.expression import Expression, Number, Operand, divide, magnitude
 from abscon.arithmetic.givens import Givens
 from abscon.arithmetic.readings import Verdict, agrees, judge, round_like
 
@@ -153,7 +153,7 @@ class Replay:
             source
             for source, number in numbers
             if number.places > operand.places > 0
-            and abs(number.value - operand.value) * 10**operand.places < 1
+            and magnitude(number.value - operand.value) * 10**operand.places < 1
         ]
 
     def _fit(self, source: Result | int, operand: Operand, user: Calculation) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from abscon.arithmetic.conclusion import Conclusion
+from abscon.arithmetic.expression import magnitude
 from abscon.arithmetic.replay import Replay, Result
 from abscon.arithmetic.tokens import MAX_DIGITS, NUMERAL, exact_value
 
@@ -93,7 +94,10 @@ def measure_signals(
         corrected=value != conclusion.written,
         slip_size=max(
             (
-                float(abs(r.written - r.verdict.right) / (abs(r.written) + abs(r.verdict.right)))
+                float(
+                    magnitude(r.written - r.verdict.right)
+                    / (magnitude(r.written) + magnitude(r.verdict.right))
+                )
                 for r in path
                 if r.verdict.slip
             ),
