@@ -163,5 +163,5 @@ def _excuses(calculation: Calculation, literal: Verdict) -> Iterator[Reading]:
                 yield Reading(shape, shares, Fraction(1, factor))
     if len(units) > 1 and not target:  # 3 quarters + 2 dimes = 95
         sizes = tuple(unit.size if (unit := unit_of(x)) else 1 for x in operands)
-        for size in 1, _PERCENT, *(unit.size for unit in units):
+        for size in [Fraction(1), _PERCENT, *(unit.size for unit in units)]:
             yield Reading(shape, sizes, divide(1, size))

@@ -12,8 +12,10 @@ _SENTENCE = re.compile(r"[.?!;]\s+(?=\S)")
 _ASKING = re.compile(r"\b(?:how|what|find|calculate|which)\b")
 _CLAUSE = re.compile(r"[.?!;,]\s|\b(?:and|but|while|if|then)\b")
 _WORD = re.compile(r"[a-z]{3,}")
-_COMMON = vocabulary("""the and how many much what does did has had have was were are will would there they them
-    their his her she that this with for from than more some now all total then been""")
+_COMMON = vocabulary(
+    """the and how many much what does did has had have was were are will would there they them
+    their his her she that this with for from than more some now all total then been"""
+)
 _COMPARES = re.compile(r"\b(?:more|less|fewer|\w+er)\b.*\bthan\b|\bdifference\b|\bmuch \w+er\b")
 _TOTALS = re.compile(r"\b(?:total|altogether|together|in all|combined|overall|sum)\b")
 _REMAINS = re.compile(r"\b(?:left|remain\w*|still)\b")
