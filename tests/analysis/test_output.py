@@ -1,0 +1,74 @@
+import io
+
+import pytest
+
+import abscon
+from abscon import analysis
+from abscon.analysis import plots, tables
+from abscon.methods import registry
+from abscon.tables import write_table
+
+
+@pytest.mark.parametrize("format", ["table", "json", "csv", "markdown", "latex"])
+def test_every_table_is_written_in_every_format(data, format):
+    raw = format in ("json", "csv")
+    diagnosis, mapped = analysis.diagnose(data), analysis.cluster_map(data, 0)
+    curves = [
+        analysis.curves(data, axis, ["majority"], abscon.Options(k=2)) for axis in analysis.AXES
+    ]
+    for table in (
+        tables.accuracy_table([analysis.report(data, ["beta", "knn:masked=true"])], raw=raw),
+        tables.comparison_table(
+            analysis.compare(data, data, ["majority", "svm:masked=1"]), raw=raw
+        ),
+        *(tables.curve_table([one], raw=raw) for one in curves),
+        tables.answers_table([("run", "majority", analysis.voted_answers(data))], raw=raw),
+        tables.ballot_table(analysis.ballot(data, 0)),
+        tables.failure_table(diagnosis, raw=raw),
+        tables.grouped_cause_table(diagnosis, "temperature", raw=raw),
+        tables.wrong_sample_table(analysis.wrong_samples(data, range(20)), raw=raw),
+        tables.separation_table(analysis.measure_separation(data), raw=raw),
+        tables.cluster_table(mapped, raw=raw),
+        tables.point_table(mapped),
+    ):
+        stream = io.StringIO()
+        write_table(table, format, stream)
+        assert len(stream.getvalue().splitlines()) > len(table.rows) > 0
+        assert "nan" not in stream.getvalue().lower().split()
+
+
+def test_figures_come_as_png_svg_and_pdf(data, tmp_path):
+    figures = {
+        "a.png": (plots.accuracy_figure([analysis.report(data)]), b"\x89PNG"),
+        "k.svg": (plots.curve_figure([analysis.curves(data, "k", ["majority"])]), b"<?xml"),
+        "m.PDF": (plots.map_figure(analysis.cluster_map(data), "answer"), b"%PDF"),
+    }
+    for name, (figure, magic) in figures.items():
+        plots.save_figure(figure, tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(magic)
+
+
+def test_dollars_in_a_figure_stay_text(write_run, tmp_path):
+    name = r"$\frac{$ run"
+    figure = plots.accuracy_figure([analysis.report(write_run({"a": ("1", [1])}, name))])
+    plots.save_figure(figure, tmp_path / "a.svg")
+    assert r"\frac{" in (tmp_path / "a.svg").read_text()
+
+
+def test_a_notebook_reads_arrays_and_registers_a_method(store, write_run, monkeypatch):
+    registry.all_methods()
+    monkeypatch.setattr(registry, "_methods", dict(registry._methods))
+    write_run({"a": ("1", [2, 2, "After much thought, the answer is 1."])})
+
+    @abscon.weight(needs=["texts"])
+    def wordy(samples: abscon.Samples, power: float = 1.0):
+        return [len(text) ** power for text in samples.texts]
+
+    assert abscon.run_names(store) == ["made-up", "small"]
+    data = abscon.load_run(abscon.open_store(store.path), "small")
+    assert data.samples.answers.tolist() == ["2", "2", "1"]
+    assert abscon.texts_of(data)[0] == "The answer is 2."
+    assert abscon.evaluate(data, "wordy:power=3").accuracy.mean == 1
+    assert abscon.evaluate(data, "wordy:power=0").accuracy.mean == 0
+    assert "load_run" in dir(abscon)
+    assert not hasattr(abscon, "absent")

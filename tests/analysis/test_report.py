@@ -1,0 +1,181 @@
+import numpy as np
+import pytest
+
+import abscon.analysis.data
+from abscon.analysis import (
+    Options,
+    ballot,
+    compare,
+    evaluate,
+    load_run,
+    report,
+    summarise_questions,
+    voted_answers,
+)
+from abscon.errors import AbsconError
+from abscon.methods import all_methods
+from abscon.stats import holm
+from abscon.store.samples import Sample
+
+SLIPPED = "She has 20 + 15 = 34 plums. The answer is 34."
+SOUND = "She has 20 + 15 = 35 plums. The answer is 35."
+PLUMS = "Ada has 20 plums and picks 15. How many has she?"
+
+
+def test_a_win_a_tie_and_a_loss_are_scored_as_worked_out(write_run):
+    data = write_run({"a": ("1", [1, 1, 2]), "b": ("1", [1, 2, 3]), "c": ("1", [1, 2, 2])})
+    (result,) = report(data, ["majority"]).results
+    assert result.evaluation.scores.tolist() == pytest.approx([1, 1 / 3, 0])
+    assert result.accuracy.mean == pytest.approx(4 / 9)
+    assert (result.ceiling, result.difference) == (1, None)
+    votes = voted_answers(data)
+    assert [one.answer for one in votes] == ["1", None, "2"]
+    assert [one.failure for one in votes] == [None, "tied", "outvoted"]
+    assert [one.winning_samples for one in votes] == [(0, 1), (0, 1, 2), (1, 2)]
+
+
+def test_recompute_fixes_a_question_that_majority_loses(write_run):
+    data = write_run({"a": ("1", [1, 1, 2]), PLUMS: ("35", [SLIPPED, SLIPPED, SOUND])})
+    (result,) = report(data, ["recompute"]).results
+    assert (result.fixed, result.broken, result.difference.delta) == ([1], [], 0.5)
+    summaries = summarise_questions(data, "majority", ["recompute", "inverse-distance"])
+    assert [(one.disagree, one.cause, one.right_samples) for one in summaries] == [
+        (False, "unchecked", 2),
+        (True, "arithmetic", 1),
+    ]
+
+
+def test_p_values_are_corrected_for_the_methods_shown(data):
+    baseline, *others = report(data).results
+    assert [one.method for one in others] == [
+        *("inverse-temperature", "inverse-distance", "recompute", "checked")
+    ]
+    assert baseline.p_holm is None
+    assert [one.p_holm for one in others] == holm([one.difference.p_value for one in others])
+
+
+def test_unfinished_and_unlabelled_questions_are_left_out_and_counted(write_run):
+    data = write_run({"a": ("1", [1, 1]), "b": ("1", [2]), "c": (None, [3, 3])}, wanted=2)
+    found = report(data, ["majority"])
+    assert (found.questions, found.unfinished, found.baseline.mean) == (1, 1, 1)
+    assert "1 unfinished question" in found.notes[0]
+    assert "1 question with no gold" in found.notes[1]
+
+
+def test_a_run_with_nothing_finished_has_no_rows(write_run):
+    data = write_run({"a": ("1", [1])}, wanted=5)
+    assert (report(data).results, voted_answers(data), summarise_questions(data)) == ([], [], [])
+
+
+def test_unavailable_methods_give_reason_and_cure(write_run):
+    results = report(write_run({"a": ("1", [1, 2])}, name="my run")).results
+    assert [one.method for one in results if one.unavailable] == [
+        *("inverse-temperature", "inverse-distance")
+    ]
+    assert "`abscon embed 'my run'`" in results[2].unavailable.cure
+
+
+def test_arithmetic_methods_do_not_pass_for_majority_on_yes_and_no(write_run):
+    data = write_run({"a": ("yes", ["So the answer is yes."])}, kind="yes-no")
+    assert "recompute" not in [one.method for one in report(data).results]
+    assert "yes-no" in report(data, ["checked"]).results[0].unavailable.reason
+
+
+def test_accuracy_at_one_sample_is_the_share_of_right_samples(data):
+    at_one = evaluate(data, "majority", Options(k=1))
+    assert at_one.scores == pytest.approx(data.total(data.samples.correct) / 10)
+
+
+def test_questions_with_fewer_than_k_samples_give_no_value(write_run):
+    data = write_run({"a": ("1", [1]), "b": ("1", [2, 2, 2])})
+    found = report(data, ["majority"], Options(k=2))
+    assert (found.questions, found.baseline.mean) == (1, 0)
+    with pytest.raises(AbsconError, match="k from 1 to 3"):
+        report(data, options=Options(k=4))
+
+
+def test_only_the_temperatures_included_vote(write_run):
+    heats = [(1, 0.2), (2, 0.9), (2, 0.9)]
+    samples = [Sample(i, f"The answer is {a}.", t) for i, (a, t) in enumerate(heats)]
+    data = write_run({"a": ("1", samples)})
+    assert evaluate(data, options=Options(temperatures=(0.2,))).scores.tolist() == [1]
+    with pytest.raises(AbsconError, match=r"choose from 0\.2, 0\.9"):
+        evaluate(data, options=Options(temperatures=(0.5,)))
+
+
+def test_a_run_that_stopped_early_is_flagged_and_gives_no_k(write_run):
+    data = write_run({"a": ("1", [1, 1, 1, 1])}, stopping="beta")
+    assert report(data).stopped_early
+    assert "biased" in report(data).notes[0]
+    with pytest.raises(AbsconError, match="biased"):
+        report(data, options=Options(k=2))
+
+
+def test_options_choose_the_embeddings_of_specs_that_do_not(data):
+    specs = ["majority", "knn", "knn:featurizer=minilm,masked=false"]
+    results = report(data, specs, Options(featurizer="roberta", masked=True)).results
+    assert results[1].method == "knn:featurizer=roberta,masked=true"
+    assert [one.unavailable is None for one in results] == [True, False, True]
+
+
+@pytest.mark.parametrize("method", [one.name for one in all_methods() if one.built_in])
+def test_chunks_and_single_questions_give_the_same_votes(store, method, monkeypatch):
+    spec = "isolation-forest:trees=2" if method == "isolation-forest" else method
+    store.writable = False  # Nothing is kept from one way of computing for the next.
+    whole = evaluate(load_run(store, "made-up", limit=22), spec)
+    monkeypatch.setattr(abscon.analysis.data, "CHUNK_SAMPLES", 65)
+    data = load_run(store, "made-up", limit=22)
+    assert len(data.chunks) == 4
+    chunked = evaluate(data, spec)
+    assert chunked.outcome.winners == whole.outcome.winners
+    assert chunked.scores == pytest.approx(whole.scores)
+    one = ballot(data, 15, spec)
+    assert one.ranking[0].share == pytest.approx(whole.outcome.support[15])
+    assert one.score == pytest.approx(whole.scores[15])
+
+
+def test_a_ballot_at_k_is_the_first_subset_of_the_table(data):
+    options = Options(k=3, temperatures=(0.5, 0.6, 0.7))
+    outcome = evaluate(data, "checked+svm", options).outcome
+    for place in range(0, 40, 7):
+        one = ballot(data, place, "checked+svm", options)
+        assert sum(sample.standing != "left out" for sample in one.samples) == 3
+        assert {share.answer for share in one.ranking if share.won} == set(outcome.winners[place])
+
+
+def test_a_ballot_shows_each_sample_s_standing_and_steps(write_run):
+    texts = [SLIPPED, "I do not know", SOUND, "The answer is 9.", SOUND + " "]
+    vectors = dict(zip(texts, [[0, 0], [0, 1], [1, 0], [50, 50], [1, 1]], strict=True))
+    data = write_run({PLUMS: ("35", texts)}, vectors=vectors)
+    one = ballot(data, 0, "recompute+kmeans")
+    standings = ["voted", "abstained", "voted", "dropped", "voted"]
+    assert [sample.standing for sample in one.samples] == standings
+    assert [(share.answer, share.samples, share.correct) for share in one.ranking] == [
+        ("35", 3, True)
+    ]
+    first = one.samples[0]
+    assert (first.cause, first.vote, first.check.steps[0].right) == ("arithmetic", "35", "35")
+    assert SLIPPED[slice(*first.evidence)].startswith("20 + 15 = 34")
+
+
+def test_runs_are_compared_on_the_questions_that_they_share(write_run):
+    first = write_run({"One plus one?": ("2", [3]), "Two?": ("2", [2]), "x": ("1", [1])}, "first")
+    second = write_run({"two": ("2", [2, 2]), "one  plus one": ("2", [2, 2])}, "second")
+    found = compare(first, second, ["majority"])
+    (result,) = found.results
+    assert (result.questions, result.first.mean, result.second.mean) == (2, 0.5, 1)
+    assert (result.difference.delta, result.better) == (0.5, [1])
+    assert any("1 unshared" in note for note in found.notes)
+    assert any("-k 1" in note for note in found.notes)
+    with pytest.raises(AbsconError, match="share no"):
+        compare(first, write_run({"other": ("1", [1])}, "third"))
+
+
+def test_gold_answers_change_no_vote_outside_learned(write_run):
+    rng = np.random.default_rng(0)
+    samples = {f"q {n}": rng.integers(1, 4, 5).tolist() for n in range(12)}
+    winners = []
+    for gold in ("1", "2", None):
+        data = write_run({text: (gold, own) for text, own in samples.items()})
+        winners.append([evaluate(data, m).outcome.winners for m in ("majority", "checked", "beta")])
+    assert winners[0] == winners[1] == winners[2]
