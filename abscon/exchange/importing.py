@@ -1,33 +1,24 @@
 """Put a file's samples into a run, all or nothing."""
 
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 from abscon.answers import Kind
 from abscon.errors import AbsconError
 from abscon.exchange.formats import read_lines
-from abscon.exchange.joining import (
-    Conflict,
-    Tally,
-    golds_differ,
-    join_question,
-    origin_of,
-    setting_conflicts,
-    settle_state,
-    start_run,
-)
+from abscon.exchange.joining import Conflict, Joiner, Tally
 from abscon.exchange.lines import Origin
+from abscon.exchange.origins import start_run
 from abscon.exchange.repeats import beyond_chance, repeated_count
-from abscon.exchange.staging import StagedFile, stage
+from abscon.exchange.staging import StagedFile, StagedQuestion, stage
 from abscon.progress import Progress, no_progress
-from abscon.store import Store
+from abscon.store import Store, open_store
+from abscon.store.embeddings import Features, keep_features, kept_features
 from abscon.store.exchange import filling
-from abscon.store.questions import QuestionEntry, StoredQuestion, list_questions
+from abscon.store.questions import QuestionEntry
 from abscon.store.runs import Run, find_run, get_run
-from abscon.store.samples import Sample, list_samples
+from abscon.store.samples import Sample
 from abscon.tasks import Columns, Question, entries_kind
 
 
@@ -46,17 +37,28 @@ def import_file(
     kind: Kind | None = None,
     model: str | None = None,
     columns: Columns | None = None,
+    featurizer: str | None = None,
     progress: Progress = no_progress,
 ) -> Imported:
-    """Import without embedding. A store that `db` names is made only if the import succeeds."""
+    """A store that `db` names is made only if the import succeeds.
+
+    The featurizer must load, and is then kept on the run; `embed_run` makes its embeddings.
+    """
     path = Path(path)
     try:
         with tempfile.TemporaryFile() as spool:
             file = stage(read_lines(path, columns or Columns()), path, spool, progress)
+            origin = _with_model(replace(file.origin, kind=kind or file.origin.kind), model)
+            if featurizer and not _is_kept(db, name, featurizer):
+                from abscon.embedding.featurizer import load_featurizer
+
+                progress(f"Loading {featurizer}", 0, 0)
+                load_featurizer(featurizer, "auto").embed(["A trial."])
             with filling(db) as store:
-                run = _find_or_start(store, name, file, kind, model)
-                tally = _store_file(store, run, file, progress)
-                settle_state(store, run)
+                run = find_run(store, name) or start_run(store, name, _with_kind(origin, file))
+                tally = _store_file(Joiner(store, run, origin, relabel=True), file, progress)
+                if featurizer:
+                    keep_features(store, run, Features(featurizer))
     except Conflict as conflict:
         raise AbsconError(
             f"{path} cannot go into the run {name!r}: {conflict}. Import it under another --run."
@@ -68,20 +70,18 @@ def import_file(
     return Imported(store, get_run(store, name), tally)
 
 
-def _find_or_start(
-    store: Store, name: str, file: StagedFile, kind: Kind | None, model: str | None
-) -> Run:
-    origin = _with_model(file.origin, model)
-    kind = kind or origin.kind
+def _is_kept(db: Store | Path | str, name: str, featurizer: str) -> bool:
+    """Then it has loaded before, and an import with nothing to embed need not wait for torch."""
+    if not isinstance(db, Store) and not Path(db).expanduser().exists():
+        return False
+    store = db if isinstance(db, Store) else open_store(db, create=True)
     run = find_run(store, name)
-    if run is None:
-        entries = [entry for staged in file.questions for entry in staged.entries]
-        return start_run(store, name, replace(origin, kind=kind or entries_kind(entries)))
-    if conflicts := setting_conflicts(origin_of(run), origin):
-        raise Conflict(f"their settings differ ({', '.join(conflicts)})")
-    if kind and kind != run.kind:
-        raise Conflict(f"the run's answers are of the kind {run.kind}, not {kind}")
-    return run
+    return run is not None and Features(featurizer) in kept_features(store, run)
+
+
+def _with_kind(origin: Origin, file: StagedFile) -> Origin:
+    entries = [entry for staged in file.questions for entry in staged.entries]
+    return replace(origin, kind=origin.kind or entries_kind(entries))
 
 
 def _with_model(origin: Origin, model: str | None) -> Origin:
@@ -91,74 +91,39 @@ def _with_model(origin: Origin, model: str | None) -> Origin:
     return replace(origin, settings=replace(origin.settings, model=named or model))
 
 
-def _store_file(store: Store, run: Run, file: StagedFile, progress: Progress) -> Tally:
-    held = list_questions(store, run, retired_too=True)
-    by_content = {(one.question.text, one.question.choices): one for one in held}
-    questions = [file.question(staged, run.kind) for staged in file.questions]
-    earlier = [by_content.get((question.text, question.choices)) for question in questions]
-    exported = file.questions[0].placement is not None
-    is_copy = not exported and _lines_up(store, file, earlier)
-    positions = count(max((one.position + 1 for one in held), default=0))
-    ids = _Ids({one.question.id for one in held})
-    tally = Tally()
-    for done, (staged, question, before) in enumerate(
-        zip(file.questions, questions, earlier, strict=True)
-    ):
+def _store_file(joiner: Joiner, file: StagedFile, progress: Progress) -> Tally:
+    questions = [(staged, file.question(staged, joiner.run.kind)) for staged in file.questions]
+    is_copy = all(staged.placement or _lines_up(joiner, file, staged, q) for staged, q in questions)
+    for done, (staged, question) in enumerate(questions):
         progress("Storing questions", done, len(questions))
         tail, samples = file.load(staged)
         if place := staged.placement:
             entry = QuestionEntry(question, place.position, place.wanted, tail)
+            joiner.add(entry, samples, retired=place.retired)
         else:
-            samples = _numbered(_held_samples(store, before), samples, is_copy, tally)
-            position = before.position if before else next(positions)
-            wanted = len(samples) + (before.sample_count if before else 0)
-            entry = QuestionEntry(
-                question if before else ids.given_to(question, position), position, wanted, tail
+            held = joiner.held_samples(question)
+            new = _new_samples(held, samples, is_copy)
+            joiner.tally.known_samples += len(samples) - len(new)
+            joiner.add(
+                QuestionEntry(question, joiner.next_position, len(held) + len(new), tail), new
             )
-        tally.other_golds += golds_differ(before, question.gold)
-        join_question(
-            store, run, entry, before, samples, tally, retired=bool(place and place.retired)
-        )
-    return tally
+    return joiner.finish()
 
 
-def _held_samples(store: Store, question: StoredQuestion | None) -> list[Sample]:
-    return [one.sample for one in list_samples(store, question.key)] if question else []
+def _lines_up(joiner: Joiner, file: StagedFile, staged: StagedQuestion, question: Question) -> bool:
+    """Whether the file repeats the run's samples of this question, if both have any."""
+    held = joiner.held_samples(question)
+    given = file.load(staged)[1] if held else []
+    return not given or repeated_count(held, given) > 0
 
 
-def _lines_up(store: Store, file: StagedFile, earlier: list[StoredQuestion | None]) -> bool:
-    """Whether the file repeats the run's samples on every question that both have sampled."""
-    for staged, before in zip(file.questions, earlier, strict=True):
-        if held := _held_samples(store, before):
-            _, samples = file.load(staged)
-            if samples and not repeated_count(held, samples):
-                return False
-    return True
-
-
-def _numbered(held: list[Sample], given: list[Sample], is_copy: bool, tally: Tally) -> list[Sample]:
-    """The samples that are new, under the next free indices."""
+def _new_samples(held: list[Sample], given: list[Sample], is_copy: bool) -> list[Sample]:
+    """Under the next free indices. `is_copy` says that the whole file lines up with the run."""
     repeated = repeated_count(held, given) if held else 0
     if not (is_copy or beyond_chance(given[:repeated])):
         repeated = 0
-    tally.known_samples += repeated
     first = held[-1].index + 1 if held else 0
     return [
         sample if sample.index == index else replace(sample, index=index)
         for index, sample in enumerate(given[repeated:], first)
     ]
-
-
-class _Ids:
-    """Gives each new question an id that no other question of the run has."""
-
-    def __init__(self, taken: set[str]) -> None:
-        self._taken = taken
-        self._suffixes: dict[str, Iterator[int]] = {}
-
-    def given_to(self, question: Question, position: int) -> Question:
-        wanted = free = question.id or str(position + 1)
-        while free in self._taken:
-            free = f"{wanted}-{next(self._suffixes.setdefault(wanted, count(2)))}"
-        self._taken.add(free)
-        return question if free == question.id else replace(question, id=free)

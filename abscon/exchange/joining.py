@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 from abscon.errors import AbsconError
 from abscon.exchange.lines import Origin
-from abscon.sampling.job import Job
+from abscon.exchange.origins import origin_of, setting_conflicts
 from abscon.store import Store
-from abscon.store.exchange import set_created_at
 from abscon.store.questions import (
     QuestionEntry,
     StoredQuestion,
+    list_questions,
     put_questions,
     retire_questions,
 )
-from abscon.store.runs import Run, count_run, create_run, get_run, set_state
+from abscon.store.runs import Run, count_run, set_state
 from abscon.store.samples import Sample, add_samples, list_samples, restore_token_values
+from abscon.tasks import Question
 
 
 class Conflict(AbsconError):
@@ -45,110 +46,103 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def origin_of(run: Run) -> Origin:
-    job = Job.of(run)
-    portable = Job(source=job.source, columns=job.columns, chosen=job.chosen)
-    return Origin(run.settings, run.kind, run.prompt_prefix, run.created_at, portable)
+class Joiner:
+    """Adds to one run, within the caller's write. Each question is given to it once."""
 
+    def __init__(self, store: Store, run: Run, origin: Origin, *, relabel: bool) -> None:
+        """With `relabel`, a gold answer that is given replaces another that the run has."""
+        if conflicts := setting_conflicts(origin_of(run), origin):
+            raise Conflict(f"their settings differ ({', '.join(conflicts)})")
+        self.store, self.run, self.relabel = store, run, relabel
+        self.tally = Tally()
+        held = list_questions(store, run, retired_too=True)
+        self.next_position = max((one.position + 1 for one in held), default=0)
+        self._held = {(one.question.text, one.question.choices): one for one in held}
+        self._last_suffixes = {one.question.id: 1 for one in held if not one.retired}
 
-def setting_conflicts(one: Origin, other: Origin) -> list[str]:
-    """The settings that keep two sets of samples apart."""
-    conflicts = one.settings.differences(other.settings)
-    if one.settings.backend == other.settings.backend == "import" and "dataset" in conflicts:
-        conflicts.remove("dataset")  # which is only the name of a file
-    if one.prompt_prefix != other.prompt_prefix and "prompt" not in conflicts:
-        conflicts.append("prompt")
-    return conflicts
+    def held(self, question: Question) -> StoredQuestion | None:
+        """The question as the run had it at the start."""
+        return self._held.get((question.text, question.choices))
 
+    def held_samples(self, question: Question) -> list[Sample]:
+        held = self.held(question)
+        return [one.sample for one in list_samples(self.store, held.key)] if held else []
 
-def start_run(store: Store, name: str, origin: Origin) -> Run:
-    assert origin.kind
-    run = create_run(store, name, origin.kind, origin.settings, prompt_prefix=origin.prompt_prefix)
-    if origin.created_at:
-        set_created_at(store, run, origin.created_at)
-    origin.job.save(store, run)
-    return get_run(store, name)
+    def add(self, entry: QuestionEntry, samples: list[Sample], *, retired: bool = False) -> None:
+        """A question that the run has keeps its id, its place and its standing."""
+        if stored := self.held(entry.question):
+            entry = self._updated(stored, entry)
+            if entry != entry_of(stored):
+                stored = self._put(entry, stored.retired)
+        else:
+            stored = self._put(entry if retired else self._with_free_id(entry), retired)
+            self.next_position = max(self.next_position, entry.position + 1)
+            self.tally.questions += 1
+        fresh = self._fresh(stored, samples)
+        self.tally.samples += add_samples(self.store, self.run, ((stored, one) for one in fresh))
+        self.tally.known_samples += len(samples) - len(fresh)
 
+    def finish(self) -> Tally:
+        """A run that lacks samples is paused. One that a worker is to serve is left to it."""
+        counts = count_run(self.store, self.run)
+        if self.run.state not in ("queued", "running"):
+            if counts.finished_questions == counts.questions:
+                set_state(self.store, self.run, "done")
+            elif self.run.state == "done":
+                set_state(self.store, self.run, "paused")
+        return self.tally
 
-def join_question(
-    store: Store,
-    run: Run,
-    entry: QuestionEntry,
-    before: StoredQuestion | None,
-    samples: list[Sample],
-    tally: Tally,
-    *,
-    retired: bool = False,
-) -> None:
-    """`before` is the question as the run has it. It keeps its id, place and standing."""
-    if before:
-        entry, retired = _updated(before, entry), before.retired
-    if before and entry == entry_of(before):
-        stored = before
-    else:
-        [stored] = put_questions(store, run, [entry])
+    def _put(self, entry: QuestionEntry, retired: bool) -> StoredQuestion:
+        [stored] = put_questions(self.store, self.run, [entry])
         if retired:
-            retire_questions(store, run, [stored.key])
-    fresh = _fresh_samples(store, run, stored, samples)
-    tally.questions += before is None
-    tally.samples += add_samples(store, run, ((stored, sample) for sample in fresh))
-    tally.known_samples += len(samples) - len(fresh)
+            retire_questions(self.store, self.run, [stored.key])
+        return stored
+
+    def _with_free_id(self, entry: QuestionEntry) -> QuestionEntry:
+        wanted = free = entry.question.id or str(entry.position + 1)
+        while free in self._last_suffixes:
+            self._last_suffixes[wanted] += 1
+            free = f"{wanted}-{self._last_suffixes[wanted]}"
+        self._last_suffixes[free] = 1
+        if free == entry.question.id:
+            return entry
+        return replace(entry, question=replace(entry.question, id=free))
+
+    def _updated(self, held: StoredQuestion, entry: QuestionEntry) -> QuestionEntry:
+        known, given = held.question, entry.question
+        tail = entry.prompt_tail if held.prompt_tail is None else held.prompt_tail
+        if entry.prompt_tail not in (None, tail):
+            raise Conflict(f"question {known.id[:60]!r} was put with another prompt")
+        gold = given.gold if known.gold is None else known.gold
+        if given.gold not in (None, gold):
+            self.tally.other_golds += 1
+            gold = given.gold if self.relabel else gold
+        question = replace(known, gold=gold, type=known.type or given.type)
+        return QuestionEntry(question, held.position, max(held.wanted, entry.wanted), tail)
+
+    def _fresh(self, stored: StoredQuestion, samples: list[Sample]) -> list[Sample]:
+        """Those whose index is free. A repeat can still supply missing per-token values."""
+        rows = list_samples(self.store, stored.key) if stored.sample_count else []
+        held = {one.sample.index: one for one in rows}
+        fresh: dict[int, Sample] = {}
+        for sample in samples:
+            row = held.get(sample.index)
+            other = row.sample if row else fresh.setdefault(sample.index, sample)
+            if identity(other) != identity(sample):
+                raise Conflict(
+                    f"question {stored.question.id[:60]!r} would have two different samples "
+                    f"under index {sample.index}"
+                )
+            if sample.logprobs and other.mean_logprob is not None and not other.logprobs:
+                if row:
+                    restore_token_values(self.store, self.run, row.key, sample)
+                else:
+                    fresh[sample.index] = sample
+        return list(fresh.values())
 
 
 def entry_of(stored: StoredQuestion) -> QuestionEntry:
     return QuestionEntry(stored.question, stored.position, stored.wanted, stored.prompt_tail)
-
-
-def golds_differ(before: StoredQuestion | None, gold: str | None) -> bool:
-    return bool(before and gold is not None and before.question.gold not in (None, gold))
-
-
-def settle_state(store: Store, run: Run) -> None:
-    """A run that lacks samples is paused. One that a worker is to serve is left to the worker."""
-    counts = count_run(store, run)
-    if run.state not in ("queued", "running"):
-        if counts.finished_questions == counts.questions:
-            set_state(store, run, "done")
-        elif run.state == "done":
-            set_state(store, run, "paused")
-
-
-def _updated(before: StoredQuestion, entry: QuestionEntry) -> QuestionEntry:
-    known, given = before.question, entry.question
-    if None not in (before.prompt_tail, entry.prompt_tail) and (
-        before.prompt_tail != entry.prompt_tail
-    ):
-        raise Conflict(f"question {known.id[:60]!r} was put with another prompt")
-    gold = known.gold if given.gold is None else given.gold
-    return QuestionEntry(
-        replace(known, gold=gold, type=known.type or given.type),
-        before.position,
-        max(before.wanted, entry.wanted),
-        entry.prompt_tail if before.prompt_tail is None else before.prompt_tail,
-    )
-
-
-def _fresh_samples(
-    store: Store, run: Run, stored: StoredQuestion, samples: list[Sample]
-) -> list[Sample]:
-    held = list_samples(store, stored.key) if stored.sample_count else []
-    keys = {one.sample.index: one.key for one in held}
-    known = {one.sample.index: one.sample for one in held}
-    fresh: dict[int, Sample] = {}
-    for sample in samples:
-        other = known.get(sample.index) or fresh.get(sample.index)
-        if other and identity(other) != identity(sample):
-            raise Conflict(
-                f"question {stored.question.id[:60]!r} would have two different samples "
-                f"under index {sample.index}"
-            )
-        adds_token_values = other and sample.logprobs and not other.logprobs
-        if sample.index not in known:
-            if not other or adds_token_values:
-                fresh[sample.index] = sample
-        elif adds_token_values and other and other.mean_logprob is not None:
-            restore_token_values(store, run, keys[sample.index], sample)
-    return list(fresh.values())
 
 
 def identity(sample: Sample) -> tuple[str, str | None, float | None]:

@@ -2,27 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from abscon.errors import AbsconError
-from abscon.exchange.joining import (
-    Conflict,
-    Tally,
-    entry_of,
-    golds_differ,
-    join_question,
-    origin_of,
-    setting_conflicts,
-    settle_state,
-    start_run,
-)
+from abscon.exchange.joining import Conflict, Joiner, Tally, entry_of
+from abscon.exchange.origins import origin_of, start_run
 from abscon.progress import Progress, no_progress
 from abscon.store import Store, open_store
 from abscon.store.embeddings import keep_features, kept_features
 from abscon.store.exchange import attempt, copy_embeddings, filling
-from abscon.store.questions import find_question, list_questions
+from abscon.store.questions import list_questions
 from abscon.store.runs import Run, list_runs
 from abscon.store.samples import list_samples
 
@@ -68,12 +59,10 @@ def _merge_run(
     reserved = {sibling.name for sibling in siblings} - {run.name}
     present = {one.name: one for one in list_runs(target)}
     reasons: dict[str, str] = {}
-    for name in sorted(filter(numbered.fullmatch, present.keys() - reserved), key=_by_number):
-        if name != run.name and run.name not in present:
-            break
+    namesakes = filter(numbered.fullmatch, present.keys() - reserved) if run.name in present else ()
+    for name in sorted(namesakes, key=_by_number):
         try:
             with attempt(target):
-                _check_settings(present[name], run)
                 tally = _copy_run(target, present[name], source, run, progress)
             return Merged(source.path, run.name, name, tally, reasons.get(run.name))
         except Conflict as conflict:
@@ -88,28 +77,14 @@ def _by_number(name: str) -> tuple[int, str]:
     return len(name), name
 
 
-def _check_settings(into: Run, run: Run) -> None:
-    conflicts = setting_conflicts(origin_of(into), origin_of(run))
-    if into.kind != run.kind:
-        conflicts.append("kind")
-    if conflicts:
-        raise Conflict(f"their settings differ ({', '.join(conflicts)})")
-
-
 def _copy_run(target: Store, into: Run, source: Store, run: Run, progress: Progress) -> Tally:
+    # Neither store is known to be the newer, so the target keeps its gold answers.
+    joiner = Joiner(target, into, origin_of(run), relabel=False)
     questions = list_questions(source, run, retired_too=True)
-    tally = Tally()
     for done, stored in enumerate(questions):
         progress(f"Merging {run.name} from {source.path.name}", done, len(questions))
-        entry = entry_of(stored)
-        before = find_question(target, into, stored.question)
-        if golds_differ(before, stored.question.gold):
-            # Neither store is known to be the newer, so the one being filled stays as it is.
-            tally.other_golds += 1
-            entry = replace(entry, question=replace(stored.question, gold=None))
         samples = [one.sample for one in list_samples(source, stored.key)]
-        join_question(target, into, entry, before, samples, tally, retired=stored.retired)
+        joiner.add(entry_of(stored), samples, retired=stored.retired)
     for features in kept_features(source, run):
         keep_features(target, into, features)
-    settle_state(target, into)
-    return tally
+    return joiner.finish()

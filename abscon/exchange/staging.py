@@ -8,8 +8,8 @@ from typing import IO
 
 from abscon.answers import Kind, same_answer
 from abscon.errors import AbsconError
-from abscon.exchange.joining import setting_conflicts
 from abscon.exchange.lines import Line, Origin, Placement
+from abscon.exchange.origins import setting_conflicts
 from abscon.progress import Progress
 from abscon.store.samples import Sample
 from abscon.tasks import Entry, Question
@@ -84,10 +84,7 @@ def stage(lines: Iterable[Line], path: Path, spool: IO[bytes], progress: Progres
 
 
 def _check_same_origin(origin: Origin, line: Line) -> None:
-    conflicts = setting_conflicts(origin, line.origin)
-    if line.origin.kind != origin.kind:
-        conflicts.append("kind")
-    if conflicts:
+    if conflicts := setting_conflicts(origin, line.origin):
         raise AbsconError(
             f"{line.entry.where}: the settings differ from those of earlier lines "
             f"({', '.join(conflicts)}). Split the file, and import each part as a run."

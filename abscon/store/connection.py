@@ -68,7 +68,8 @@ class Store:
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            extended = getattr(error, "sqlite_errorcode", 0)
+            code = extended if extended in _EXPLANATIONS else extended & 0xFF
             if code not in _EXPLANATIONS:
                 raise
             kind = StoreBusy if code == sqlite3.SQLITE_BUSY else AbsconError
@@ -83,6 +84,9 @@ _EXPLANATIONS = {
     sqlite3.SQLITE_IOERR: "Could not read or write {path}; check the disk and its free space, "
     "and run the same command again.",
     sqlite3.SQLITE_READONLY: "{path} is read-only; copy it, and pass the copy with --db.",
+    # A copy without its journal would be half written.
+    sqlite3.SQLITE_READONLY_ROLLBACK: "{path} is read-only and was left in mid-write; copy it "
+    "together with {path}-journal, make both writable, and pass the copy with --db.",
     sqlite3.SQLITE_CANTOPEN: "Could not open {path}; check that it is a file that you may read.",
     sqlite3.SQLITE_NOTADB: "{path} is not an abscon store; name another file with --db.",
     sqlite3.SQLITE_CORRUPT: "{path} is damaged; restore a copy, or try `.recover` in the "

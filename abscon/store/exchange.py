@@ -16,18 +16,27 @@ from abscon.store.samples import Reading, read_answer
 @contextmanager
 def filling(db: Store | Path | str) -> Iterator[Store]:
     """One write on a store that is made if need be, and removed again if that write fails."""
-    is_new = not isinstance(db, Store) and not Path(db).expanduser().exists()
-    store = db if isinstance(db, Store) else open_store(db, create=True)
+    path = db.path if isinstance(db, Store) else Path(db).expanduser()
+    is_new = not path.exists()
     try:
+        store = db if isinstance(db, Store) else open_store(path, create=True)
         with store.write():
             yield store
     except BaseException:
         if is_new:
-            # Another program may have begun to use it, hence the lock and the look.
-            with suppress(AbsconError, OSError), store.write():
-                if not list_runs(store):
-                    store.file.unlink()
+            _remove_if_unused(Store(path))
         raise
+
+
+def _remove_if_unused(store: Store) -> None:
+    """Another program may have begun to use it, hence the lock and the look."""
+    with suppress(AbsconError, OSError):
+        if store.file.stat().st_size == 0:
+            store.file.unlink()
+            return
+        with store.write():
+            if not list_runs(store):
+                store.file.unlink()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Apply the Alembic migrations that a store lacks, all in one transaction."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,9 @@ from abscon.store.connection import Store
 from abscon.store.opening import APPLICATION_ID
 from abscon.store.views import VIEWS
 
+# Alembic keeps the connection that it works on in a global.
+_ALEMBIC = threading.Lock()
+
 
 def migrate(store: Store) -> None:
     """Views hold no data, so they are made anew from today's code around the migrations.
@@ -22,7 +26,7 @@ def migrate(store: Store) -> None:
     into its children.
     """
     engine = create_engine("sqlite://", creator=store.connect, poolclass=NullPool)
-    with store.explaining_errors(), _driver_errors(), engine.begin() as connection:
+    with _ALEMBIC, store.explaining_errors(), _driver_errors(), engine.begin() as connection:
         execute = connection.exec_driver_sql
         execute("BEGIN IMMEDIATE")
         for view in VIEWS:

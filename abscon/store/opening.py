@@ -29,6 +29,10 @@ def open_store(
                 "or name yours with --db."
             )
         _touch(path)
+    if path.is_dir():
+        raise AbsconError(
+            f"{path} is a folder; name a file with --db, such as {path / 'abscon.db'}."
+        )
     store = Store(path, busy_seconds)
     store.writable &= not read_only
     revision = _stored_revision(store)
@@ -63,7 +67,10 @@ def _stored_revision(store: Store) -> str | None:
     """None for a file with nothing in it yet."""
     with store.read() as db:
         if db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
-            return str(db.execute("SELECT version_num FROM alembic_version").fetchone()[0])
+            if db.execute("PRAGMA table_info(alembic_version)").fetchone():
+                for (revision,) in db.execute("SELECT version_num FROM alembic_version"):
+                    return str(revision)
+            raise AbsconError(f"{store.path} is damaged: it has lost its version; restore a copy.")
         if store.file.stat().st_size == 0:
             return None
     raise AbsconError(f"{store.path} is not an abscon store; name another file with --db.")

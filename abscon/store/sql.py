@@ -46,6 +46,8 @@ def run_query(
             names = [column[0] for column in cursor.description or ()]
     except sqlite3.Error as error:
         raise AbsconError(_explain(error)) from error
+    except UnicodeEncodeError as error:
+        raise AbsconError("The query is not UTF-8 text; check the terminal's encoding.") from error
     if not names:
         raise AbsconError("The query is empty; try `SELECT * FROM samples LIMIT 5`.")
     return QueryResult(_distinct(names), rows[:limit], limit is not None and len(rows) > limit)

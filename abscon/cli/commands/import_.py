@@ -5,7 +5,6 @@ import typer
 
 from abscon.cli.console import progress_bar, tell
 from abscon.cli.options import DEFAULT_DB, AnswerKind, Db, Featurizer
-from abscon.errors import AbsconError
 
 Column = Annotated[
     str | None, typer.Option(metavar="KEY", help="Its key, if that is not a usual one.")
@@ -32,25 +31,27 @@ def command(
     """Store samples that were made elsewhere, and embed them."""
     from abscon.embedding import embed_run, featurizer_name
     from abscon.exchange import import_file
-    from abscon.store.embeddings import Features, kept_features
+    from abscon.store.embeddings import kept_features
     from abscon.tasks import Columns
 
     columns = Columns(question_column, answer_column, choices_column, id_column)
+    name = featurizer_name(featurizer)
     with progress_bar() as progress:
         imported = import_file(
-            db, file, run, kind=kind, model=model, columns=columns, progress=progress
+            db,
+            file,
+            run,
+            kind=kind,
+            model=model,
+            columns=columns,
+            featurizer=name,
+            progress=progress,
         )
     tally = imported.tally
     tell(f"{run} ({imported.run.kind}): {tally.summary}.")
     if tally.other_golds:
         tell(f"Gold answers changed to the file's: {tally.other_golds:,}.")
-    if name := featurizer_name(featurizer):
-        wanted = dict.fromkeys([Features(name), *kept_features(imported.store, imported.run)])
-        try:
-            with progress_bar() as progress:
-                for features in wanted:
-                    embed_run(imported.store, imported.run, features, progress=progress)
-        except AbsconError as error:
-            raise AbsconError(
-                f"{error} The samples are stored; the same command goes on with their embedding."
-            ) from None
+    if name:
+        with progress_bar() as progress:
+            for features in kept_features(imported.store, imported.run):
+                embed_run(imported.store, imported.run, features, progress=progress)

@@ -1,0 +1,190 @@
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from abscon.errors import AbsconError
+from abscon.exchange import ExportOptions, export_run, import_file
+from abscon.exchange.sample_json import shortest_decimals
+from abscon.store.questions import list_questions, retire_questions
+from abscon.store.runs import get_run, set_job
+from abscon.store.samples import Sample
+from abscon.tasks import Question, load_dataset
+from tests.exchange.runs import contents, question, rows, sample, sampled_run
+
+
+def exported(store, run, **options):
+    stream = io.StringIO()
+    export_run(store, run, stream, ExportOptions(**options))
+    return stream.getvalue()
+
+
+def objects(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.gz", "out.JSONL.XZ"])
+def test_an_export_imports_back_with_nothing_lost(store, new_store, tmp_path, name):
+    odd = Question("q9", " Two\r\nlines\u2028 ", ("A) x", "B) y"), "the answer is the end")
+    samples = {
+        replace(question(3), id="q9"): [sample(0, 4), sample(5, 4)],
+        odd: [
+            Sample(0, "", logprobs=[], offsets=[]),
+            Sample(1, "é\0\x9b\U0001f600", 0.0, "length", 9, [-1e-30, -np.inf], None, "Hm."),
+        ],
+        7: [],
+    }
+    run = sampled_run(store, samples, kind="text", wanted=2)
+    retire_questions(store, run, [list_questions(store, run)[0].key])
+    set_job(store, run, {"chosen": ["precision"], "base_urls": ["http://private"], "only": [1]})
+    export_run(store, get_run(store, "run"), tmp_path / name)
+
+    other = new_store("other.db")
+    copy = import_file(other, tmp_path / name, "run").run
+    assert contents(other) == contents(store)
+    assert (copy.state, copy.job["chosen"], copy.job["base_urls"]) == ("paused", ["precision"], [])
+    assert exported(other, copy) == exported(store, get_run(store, "run"))
+    assert len(objects(exported(other, copy))) == 3
+    assert import_file(store, tmp_path / name, "run").tally.samples == 0
+
+
+def test_log_probabilities_are_short_and_exact():
+    bits = np.random.default_rng(0).integers(0, 0x7F800000, 20_000, dtype=np.uint32)
+    # The last is the value that a shortest decimal misses when it is read through a float64.
+    values = -np.append(bits, np.uint32(0x15AE43FD)).view(np.float32)
+    written = json.dumps(shortest_decimals(values))
+    assert (np.array(json.loads(written)).astype(np.float32) == values).all()
+    assert json.dumps(shortest_decimals([np.float32(-0.1)])) == "[-0.1]"
+
+
+def test_without_token_values_counts_and_means_remain(store, new_store, tmp_path):
+    run = sampled_run(store, {0: [1, 2]})
+    export_run(store, run, tmp_path / "lean.jsonl", ExportOptions(token_values=False))
+    export_run(store, run, tmp_path / "full.jsonl")
+    other = new_store("other.db")
+    lean = import_file(other, tmp_path / "lean.jsonl", "run").run
+    assert rows(other, "SELECT * FROM samples") == rows(store, "SELECT * FROM samples")
+    assert exported(other, lean) == (tmp_path / "lean.jsonl").read_text()
+    assert '"logprobs"' not in exported(other, lean)
+
+    assert import_file(other, tmp_path / "full.jsonl", "run").tally.samples == 0
+    assert contents(other) == contents(store)
+
+
+@pytest.mark.parametrize("dataset", ["svamp", "aqua"])
+def test_public_text_is_left_out_and_joined_back(
+    store, new_store, tmp_path, shared, monkeypatch, dataset
+):
+    monkeypatch.setenv("ABSCON_DATA_DIR", str(shared / "datasets"))
+    public = load_dataset(dataset)
+    first, second = public.questions[:2]
+    samples = {first: [1], replace(second, gold=None): [2]}
+    run = sampled_run(store, samples, kind=public.kind, dataset=dataset)
+    export_run(store, run, tmp_path / "out.jsonl", ExportOptions(question_text=False))
+    text = (tmp_path / "out.jsonl").read_text()
+    assert first.text[:20] not in text
+    assert not {"question", "choices", "answer", "type"} & objects(text)[0].keys()
+
+    other = new_store("other.db")
+    import_file(other, tmp_path / "out.jsonl", "run")
+    assert contents(other) == contents(store)
+
+
+def test_text_that_could_not_be_joined_back_is_not_left_out(store):
+    with pytest.raises(AbsconError, match="could not join"):
+        exported(store, sampled_run(store, {0: [1]}), question_text=False)
+
+
+def test_exports_of_shards_join_but_other_settings_and_other_samples_do_not(new_store, tmp_path):
+    texts = []
+    for number, (samples, changes) in enumerate(
+        [({0: [1]}, {}), ({1: [2]}, {}), ({2: [3]}, {"seed": 1}), ({0: [9]}, {})]
+    ):
+        source = new_store(f"{number}.db")
+        texts.append(exported(source, sampled_run(source, samples, **changes)))
+    store, file = new_store("all.db"), tmp_path / "joined.jsonl"
+    file.write_text(texts[0] + texts[1] + texts[0])
+    assert import_file(store, file, "run").tally.samples == 2
+    for text, cause in [
+        (texts[2], "seed"),
+        (texts[0] + texts[2], "line 2.*seed"),
+        (texts[3], "two different samples under index 0"),
+        (texts[0] + '{"question": "a", "samples": ["b"]}', "no part of the export"),
+        (texts[0].replace('"format":1', '"format":2'), "newer abscon"),
+        (texts[0].replace('"top_k":50', '"top_k":"many"'), "top_k"),
+    ]:
+        file.write_text(text)
+        with pytest.raises(AbsconError, match=cause):
+            import_file(store, file, "run")
+    assert rows(store, "SELECT count(*) FROM samples") == [(2,)]
+
+
+def test_csv_keeps_formulas_text_and_negative_numbers_numbers(store, tmp_path):
+    run = sampled_run(store, {0: [Sample(0, "=1-4, so\nthe answer is -3", logprobs=[-0.5])]})
+    export_run(store, run, tmp_path / "out.csv")
+    [row] = csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text()))
+    assert row["rationale"] == "'=1-4, so\nthe answer is -3"
+    assert (row["answer"], row["mean_logprob"], row["correct"]) == ("-3", "-0.5", "0")
+
+
+def test_voted_answers_under_any_method(store):
+    slip = "4 + 1 = 6. The answer is 6."
+    run = sampled_run(store, {0: [1, 1, 2, 3], 1: [2, 7], 4: [Sample(0, slip)]})
+    votes = objects(exported(store, run, what="answers"))
+    assert [(vote["answer"], vote["tied"], vote["support"], vote["score"]) for vote in votes] == [
+        ("1", None, 0.5, 1.0),
+        (None, ["2", "7"], 0.5, 0.5),
+        ("6", None, 1.0, 0.0),
+    ]
+    assert objects(exported(store, run, what="answers", method="recompute"))[2]["answer"] == "5"
+    assert len(objects(exported(store, run, what="answers", min_support=0.6))) == 1
+    # The slip is counted for 5, which it never states: nothing to learn from.
+    assert slip not in exported(store, run, what="finetune", method="recompute")
+
+
+def test_a_fine_tuning_file_holds_distinct_whole_winners(store):
+    winners = [
+        Sample(0, " So the answer is 8.\n\nQ: What is 5 + 5?"),
+        Sample(1, "So the answer is 8."),
+        Sample(2, "The answer is 8. To check, we", finish_reason="length"),
+        Sample(3, "The answer is 8.", reasoning="Hm."),
+        Sample(4, "The answer is 1."),
+    ]
+    run = sampled_run(store, {0: winners, 1: [2, 7]}, system="Be brief.")
+    asked = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "What is 0 + 1?"},
+    ]
+    assert objects(exported(store, run, what="finetune")) == [
+        {"messages": [*asked, {"role": "assistant", "content": reply}]}
+        for reply in ("So the answer is 8.", "<think>\nHm.\n</think>\n\nThe answer is 8.")
+    ]
+
+
+def test_an_export_never_replaces_a_store(store, new_store, tmp_path):
+    run = sampled_run(store, {0: [1]})
+    (tmp_path / "link.jsonl").symlink_to(store.path)
+    before = store.path.read_bytes()
+    for name in (store.path, new_store("other.db").path, "link.jsonl", "abscon.db-journal"):
+        with pytest.raises(AbsconError, match="database"):
+            export_run(store, run, tmp_path / name)
+    assert store.path.read_bytes() == before
+
+
+def test_a_failed_export_leaves_the_earlier_file_and_nothing_else(store, tmp_path):
+    run = sampled_run(store, {0: [1], 1: [2]})
+    (tmp_path / "out.jsonl").write_text("earlier")
+
+    def interrupt(what, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        export_run(store, run, tmp_path / "out.jsonl", progress=interrupt)
+    with pytest.raises(AbsconError, match="Cannot write"):
+        export_run(store, run, tmp_path / "absent" / "out.jsonl")
+    assert (tmp_path / "out.jsonl").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["abscon.db", "out.jsonl"]

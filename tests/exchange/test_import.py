@@ -1,0 +1,193 @@
+import gzip
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+
+from abscon.errors import AbsconError
+from abscon.exchange import import_file
+from abscon.store.runs import list_runs
+from tests.exchange.runs import answers, contents, rows, sampled_run, says
+
+
+def line(question, *given, **more):
+    return {"question": question, "samples": says(*given), **more}
+
+
+def test_samples_are_read_graded_and_kept_as_written(store, jsonl):
+    rich = {"text": " So 5\r\n", "temperature": 0.7, "logprobs": [-1, -2], "finish_reason": "stop"}
+    record = {"id": 7, "question": "2 + 2?", "answer": 4, "type": "sum"}
+    import_file(store, jsonl(record | {"samples": [*says(4, 4), rich]}), "run", model="mine")
+    columns = "question_id, model, rationale, answer, correct, temperature, tokens, mean_logprob"
+    assert rows(store, f"SELECT {columns} FROM samples ORDER BY sample_index") == [
+        ("7", "mine", "The answer is 4.", "4", 1, None, None, None),
+        ("7", "mine", "The answer is 4.", "4", 1, None, None, None),
+        ("7", "mine", " So 5\r\n", "5", 0, 0.7, 2, -1.5),
+    ]
+
+
+def test_the_same_samples_twice_add_nothing(store, jsonl):
+    lines = line("a", 1, 1, 2), line("b", 3)
+    import_file(store, jsonl(*lines), "run")
+    before = contents(store)
+    tally = import_file(store, jsonl(*lines[::-1], name="renamed.jsonl"), "run").tally
+    assert (tally.samples, tally.known_samples) == (0, 4)
+    assert contents(store) == before
+
+
+def test_a_second_file_loses_no_sample_even_where_texts_are_equal(store, jsonl):
+    first = jsonl(line("a", 1, 1), line("b", 2, 2), name="first.jsonl")
+    second = jsonl(line("c", 9), line("a", 1, 1), line("b", 2, 3), name="second.jsonl")
+    for file in (first, second, first, second):
+        import_file(store, file, "run")
+    assert answers(store) == {"1": list("1111"), "2": list("2223"), "3": ["9"]}
+
+
+def test_a_file_that_has_grown_adds_only_its_growth(store, jsonl):
+    import_file(store, jsonl(line("a", 1, 1)), "run")
+    import_file(store, jsonl(line("a", 1, 1, 1, 2), line("b", 3)), "run")
+    assert answers(store) == {"1": list("1112"), "2": ["3"]}
+
+
+def test_long_samples_that_match_are_a_copy_whatever_the_other_questions_hold(store, jsonl):
+    copied = line("a", *range(10, 20))
+    import_file(store, jsonl(copied, line("b", 1)), "run")
+    import_file(store, jsonl(copied, line("b", 2)), "run")
+    assert [len(given) for given in answers(store).values()] == [10, 2]
+
+
+def test_any_files_imported_again_add_nothing(new_store, jsonl):
+    rng = random.Random(0)
+    for trial in range(15):
+        store, files = new_store(f"{trial}.db"), []
+        for number in range(3):
+            lines = [
+                line(rng.choice("abc"), *rng.choices((1, 2), k=rng.randint(1, 3))) for _ in range(4)
+            ]
+            files.append(jsonl(*lines, name=f"{number}.jsonl"))
+            tally = import_file(store, files[-1], "run").tally
+            assert tally.samples + tally.known_samples == sum(len(one["samples"]) for one in lines)
+        assert [import_file(store, file, "run").tally.samples for file in files] == [0, 0, 0]
+
+
+def test_lines_of_one_question_join(store, jsonl):
+    file = jsonl(line("a", 1), line("b", 5), line("a", 1, answer="1.0"), line("a", 2, answer=1))
+    import_file(store, file, "run")
+    assert answers(store) == {"1": list("112"), "2": ["5"]}
+    assert rows(store, "SELECT gold, finished FROM questions") == [("1", 1), (None, 1)]
+
+
+def test_a_corrected_label_grades_the_samples_anew(store, jsonl):
+    import_file(store, jsonl(line("a", 1, 2, answer=1)), "run")
+    tally = import_file(store, jsonl(line("a", 1, 2, answer=2)), "run").tally
+    assert (tally.samples, tally.other_golds) == (0, 1)
+    assert rows(store, "SELECT correct FROM samples ORDER BY sample_index") == [(0,), (1,)]
+
+
+def test_an_id_that_is_taken_gets_a_number(store, jsonl):
+    import_file(store, jsonl(line("a", 1, id="x"), line("b", 2, id="x")), "run")
+    import_file(store, jsonl(line("c", 3, id="x")), "run")
+    assert list(answers(store)) == ["x", "x-2", "x-3"]
+
+
+def test_settings_never_mix(store, jsonl):
+    sampled_run(store, {0: [1]}, "sampled")
+    file = jsonl(line("a", 1))
+    import_file(store, file, "run", model="one")
+    for name, options, cause in [
+        ("sampled", {}, "backend"),
+        ("run", {"model": "two"}, "model"),
+        ("run", {"model": "one", "kind": "text"}, "kind: number and text"),
+    ]:
+        with pytest.raises(AbsconError, match=f"{cause}.*another --run"):
+            import_file(store, file, name, **options)
+    assert rows(store, "SELECT count(*) FROM samples") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"question": "b"}, "'samples' is missing"),
+        ({"question": "b", "samples": "text"}, "a list"),
+        ({"question": "b", "samples": [None]}, "sample 1: this is not a JSON object"),
+        ({"question": "b", "samples": ["x", {"txt": "x"}]}, "sample 2: 'text' is missing"),
+        ({"question": "b", "samples": [{"text": "x", "temperature": -1}]}, "temperature"),
+        ({"question": "b", "samples": [{"text": "x", "temperature": "hot"}]}, "temperature"),
+        ({"question": "b", "samples": [{"text": "x", "logprobs": [0.9]}]}, "none above 0"),
+        ({"question": "b", "samples": [{"text": "x", "logprobs": [None]}]}, "logprobs"),
+        ({"question": "b", "samples": [{"text": "x", "logprobs": [float("nan")]}]}, "logprobs"),
+        ({"question": "b", "samples": [{"text": "x", "offsets": [2**40]}]}, "offsets"),
+        ({"question": "b", "samples": [{"text": "x", "tokens": 2**70}]}, "tokens"),
+        ({"samples": ["x"]}, "question"),
+        (line("a", 1, answer=2), "the same question has '1'"),
+        (line("b", 1, answer="1,5"), "ambiguous"),
+        ([1], "not a JSON object"),
+    ],
+)
+def test_a_bad_line_is_named_and_nothing_is_stored(store, jsonl, bad, cause):
+    with pytest.raises(AbsconError, match=f"line 2.*{cause}"):
+        import_file(store, jsonl(line("a", 1, answer=1), bad), "run")
+    assert list_runs(store) == []
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no samples"),
+        ('{"question": "a", "samples": []}', "no samples"),
+        ('{"question": "a", "samples": ["x"', "not valid JSON"),
+        ('{"question": ' + "[" * 100_000, "nested deeper"),
+        ('{"question": "a", "answer": "1,5", "samples": ["x"]}', "ambiguous"),
+    ],
+)
+def test_a_failed_import_leaves_no_new_store(tmp_path, content, cause):
+    (tmp_path / "bad.jsonl").write_text(content)
+    with pytest.raises(AbsconError, match=cause):
+        import_file(tmp_path / "new.db", tmp_path / "bad.jsonl", "run")
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.jsonl"]
+
+
+def test_an_import_interrupted_while_storing_leaves_the_run_as_it_was(store, jsonl):
+    import_file(store, jsonl(line("a", 1)), "run")
+    before = contents(store)
+
+    def interrupt(what, done, total):
+        if what.startswith("Storing") and done == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        import_file(store, jsonl(line("a", 2), line("b", 3)), "run", progress=interrupt)
+    assert contents(store) == before
+
+
+def test_files_as_people_save_them(store, tmp_path):
+    records = [{"Question": "a", "Answer": "1", "Samples": [{"Text": "1", "Temperature": "0.5"}]}]
+    lines = f"\ufeff{json.dumps(records[0])}\r\n\r\n".encode()
+    saved = {
+        "windows.jsonl": lines,
+        "packed.jsonl.gz": gzip.compress(lines),
+        "list.json": json.dumps(records, indent=2).encode(),
+    }
+    for name, content in saved.items():
+        (tmp_path / name).write_bytes(content)
+        import_file(store, tmp_path / name, name)
+    assert rows(store, "SELECT correct, temperature FROM samples") == [(1, 0.5)] * 3
+
+
+def test_a_pipe_is_read_whole(store, tmp_path):
+    command = [sys.executable, "-m", "abscon", "import", "/dev/stdin", "--run", "run"]
+    text = "".join(json.dumps(line(f"q{number}", number)) + "\n" for number in range(300))
+    flags = ["--featurizer", "none", "--db", store.path]
+    subprocess.run([*command, *flags], input=text, text=True, check=True)
+    assert rows(store, "SELECT count(*) FROM samples") == [(300,)]
+
+
+def test_public_rationales_import_whole(store, shared):
+    imported = import_file(store, shared / "rationales" / "codex001-aqua.jsonl", "run")
+    assert (imported.run.kind, imported.tally.questions, imported.tally.samples) == (
+        "choice",
+        254,
+        254 * 40,
+    )

@@ -1,0 +1,83 @@
+import shutil
+import subprocess
+
+import pytest
+
+from abscon.errors import AbsconError
+from abscon.store.sql import run_query
+from abscon.store.views import VIEWS
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM run",
+        "DELETE FROM samples",
+        "UPDATE sample SET answer = '1' RETURNING answer",
+        "WITH one AS (SELECT 1) INSERT INTO embedding SELECT 1, 'a', 1, x'00' FROM one",
+        "UPDATE sqlite_master SET sql = ''",
+        "DROP VIEW samples",
+        "CREATE TEMP TABLE copy AS SELECT * FROM samples",
+        "ATTACH 'made.db' AS made",
+        "VACUUM",
+        "VACUUM INTO 'made.db'",
+        "ANALYZE",
+        "PRAGMA journal_mode = WAL",
+        "PRAGMA user_version = 5",
+        "PRAGMA query_only = OFF",
+        "SELECT * FROM pragma_optimize",
+        "SELECT 1; DELETE FROM run",
+        "BEGIN EXCLUSIVE",
+        "",
+        "SELECT '\0'",
+        "SELECT '\udcff'",
+    ],
+)
+def test_a_query_changes_nothing_and_creates_no_file(store, tmp_path, monkeypatch, query):
+    monkeypatch.chdir(tmp_path)
+    before = store.path.read_bytes()
+    with pytest.raises(AbsconError):
+        run_query(store, query)
+    assert store.path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [store.path]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT avg(correct) FROM samples; ", [(0.75,)]),
+        ("SELECT value FROM runs, json_each(temperatures)", [(0.9,), (0.5,)]),
+        ("SELECT count(*) FROM pragma_table_info('samples') WHERE name = 'gold'", [(1,)]),
+        ("WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT 2 FROM n) SELECT max(i) FROM n", [(2,)]),
+        ("PRAGMA integrity_check", [("ok",)]),
+    ],
+)
+def test_a_query_may_read_anything(store, query, expected):
+    assert run_query(store, query).rows == expected
+
+
+def test_limits_repeated_names_and_cancelling(store):
+    result = run_query(store, "SELECT run, run FROM samples", limit=3)
+    assert (result.columns, len(result.rows), result.truncated) == (["run", "run_2"], 3, True)
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
+    with pytest.raises(AbsconError, match="cancelled"):
+        run_query(store, endless, cancelled=lambda: True)
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="the sqlite3 shell is not installed")
+@pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
+def test_views_work_in_the_sqlite3_shell(store, view):
+    query = f"SELECT * FROM {view.name}"
+    shell = subprocess.run(["sqlite3", "-ascii", store.path, query], capture_output=True, text=True)
+    assert (shell.returncode, shell.stderr) == (0, "")
+    assert shell.stdout.count("\x1e") == len(run_query(store, query).rows)
+
+
+def test_the_samples_view_has_its_promised_columns(store):
+    columns = """run, model, dataset, question_id, question, gold, sample_index, temperature,
+        rationale, answer, correct, finish_reason, tokens, round(mean_logprob, 3)"""
+    [row] = run_query(store, f"SELECT {columns} FROM samples WHERE sample_index = 2").rows
+    assert row == (
+        *("run", "some/model", "quiz.csv", "q0", "What is 0 + 1?", "1", 2, 0.9),
+        *("The answer is 2.", "2", 0, "stop", 2, -1.3),
+    )
