@@ -9,19 +9,26 @@ from numba import prange
 from torch import Tensor
 
 from abscon.engine.attention import NOTHING, Attention, Partial, Visible
+from abscon.engine.cpu.llvm import has_feature
 from abscon.engine.cpu.numerics import (
     Array,
     as_array,
-    exp,
     f32,
     kernel,
-    larger,
     narrow,
-    serial,
     use_torch_threads,
-    widen,
 )
-from abscon.engine.cpu.tile import LANES, TILE, multiply_tile
+from abscon.engine.cpu.vectors import (
+    LANES,
+    TILE,
+    add_scaled,
+    dot,
+    exponentiate,
+    multiply_tile,
+    prefetch,
+)
+
+_AHEAD = 2  # slots
 
 
 class CpuAttention(Attention):
@@ -30,16 +37,16 @@ class CpuAttention(Attention):
 
     def pack_prefix(self, prefix: Tensor) -> Any:
         _, length, _, size = prefix.shape
+        paired = prefix.dtype == torch.bfloat16 and size % 2 == 0 and has_feature("avx512bf16")
         # Zeros go before the first position, where no token looks, and after the last feature.
         padding = (0, -size % TILE, -length % TILE, 0)
-        keys, values = torch.nn.functional.pad(prefix.transpose(1, 2).float(), padding)
-        keys = keys[..., :size].unflatten(1, (-1, TILE)).mT  # [head, tile, size, position]
-        values = values.unflatten(2, (-1, TILE)).transpose(1, 2)  # [head, tile, position, size]
-        return keys.contiguous().numpy(), values.contiguous().numpy()
+        keys, values = torch.nn.functional.pad(prefix.transpose(1, 2), padding)
+        return _tiles(keys[..., :size], paired), _tiles(values.mT, paired)
 
     def over_prefix(self, query: Tensor, prefix: Any, visible: Visible, scale: float) -> Partial:
         output, log_total = torch.empty(query.shape), torch.empty(query.shape[:2])
-        arrays = map(as_array, (query, visible.starts, output, log_total))
+        words = _words(query, paired=prefix[0].dtype == np.int32)
+        arrays = map(as_array, (words, visible.starts, output, log_total))
         _over_prefix(*prefix, *arrays, f32(scale))
         return Partial(output, log_total)
 
@@ -52,7 +59,17 @@ class CpuAttention(Attention):
         return output
 
 
-@kernel  # type: ignore[untyped-decorator]
+def _words(tensor: Tensor, paired: bool) -> Tensor:
+    """The last axis in 32-bit words, as `multiply_tile` takes them."""
+    return tensor.contiguous().view(torch.int32) if paired else tensor.float()
+
+
+def _tiles(matrices: Tensor, paired: bool) -> Array:
+    """From [head, line, depth] to [head, tile, depth in words, line in the tile]."""
+    return _words(matrices, paired).unflatten(1, (-1, TILE)).mT.contiguous().numpy()
+
+
+@kernel
 def _over_prefix(
     keys: Array,
     values: Array,
@@ -63,63 +80,45 @@ def _over_prefix(
     scale: float,
 ) -> None:
     """Each vector lane is one query, so the softmax needs no sum across lanes."""
-    tokens, heads, size = query.shape
-    kv_heads, _, length, _ = values.shape
+    tokens, heads, size = output.shape
+    kv_heads, length = len(keys), keys.shape[1] * TILE
     group = heads // kv_heads
     blocks = -(-tokens * group // LANES)
     for job in prange(kv_heads * blocks):
         kv_head, first = np.int64(job) // blocks, np.int64(job) % blocks * LANES
         lanes = min(LANES, tokens * group - first)
-        queries = np.empty((size, LANES), f32)
-        hidden = np.empty(LANES, np.int64)
-        for lane in range(LANES):
-            token, member = divmod(first + min(lane, lanes - 1), group)
-            hidden[lane] = min(length, length + starts[token])
-            for feature in range(size):
-                queries[feature, lane] = widen(query[token, kv_head * group + member, feature])
-                queries[feature, lane] *= scale
+        queries = np.zeros((query.shape[2], LANES), query.dtype)
+        for lane in range(lanes):
+            token, member = divmod(first + lane, group)
+            for word in range(query.shape[2]):
+                queries[word, lane] = query[token, kv_head * group + member, word]
 
         scores = np.empty((length, LANES), f32)
-        for tile in range(length // TILE):
+        for tile in range(keys.shape[1]):
             multiply_tile(keys[kv_head, tile], queries, scores[tile * TILE :])
-        for lane in range(LANES):
-            for position in range(hidden[lane]):
+        for lane in range(lanes):
+            for position in range(min(length, length + starts[(first + lane) // group])):
                 scores[position, lane] = NOTHING
-        top, total = np.empty(LANES, f32), np.empty(LANES, f32)
-        _exponentiate(scores, top, total)
+        weights, totals = scores.view(values.dtype), np.empty((2, LANES), f32)
+        exponentiate(scores, scale, weights, totals)
 
         mixed = np.empty((values.shape[1] * TILE, LANES), f32)
         for tile in range(values.shape[1]):
-            multiply_tile(values[kv_head, tile], scores, mixed[tile * TILE :])
+            multiply_tile(values[kv_head, tile], weights, mixed[tile * TILE :])
         for lane in range(lanes):
             token, member = divmod(first + lane, group)
             head = kv_head * group + member
-            log_total[token, head] = top[lane] + np.log(total[lane])
-            share = f32(1) / total[lane]
+            log_total[token, head] = totals[0, lane] * scale + np.log(totals[1, lane])
+            share = f32(1) / totals[1, lane]
             for feature in range(size):
                 output[token, head, feature] = mixed[feature, lane] * share
-
-
-@serial  # type: ignore[untyped-decorator]
-def _exponentiate(scores: Array, top: Array, total: Array) -> None:
-    """The numerators of a softmax down each column, with the maxima and the sums."""
-    positions, columns = scores.shape
-    top[:], total[:] = NOTHING, 0
-    for position in range(positions):
-        for column in range(columns):
-            top[column] = larger(top[column], scores[position, column])
-    for position in range(positions):
-        for column in range(columns):
-            weight = exp(scores[position, column] - top[column])
-            scores[position, column] = weight
-            total[column] += weight
 
 
 @cache
 def _own_kernel(size: int) -> Any:
     """Compiled for one head size, so that the loops over features unroll."""
 
-    @kernel  # type: ignore[untyped-decorator]
+    @kernel
     def over_own(
         query: Array,
         cache: Array,
@@ -134,45 +133,55 @@ def _own_kernel(size: int) -> Any:
         threads: int,
     ) -> None:
         tokens, heads, _ = query.shape
-        group = heads // cache.shape[2]
+        _, capacity, kv_heads, _ = cache.shape
+        width, blocks = kv_heads * size, -(-heads // LANES)
         for thread in prange(threads):
             queries, mixed = np.empty((heads, size), f32), np.empty((heads, size), f32)
-            top, total = np.empty(heads, f32), np.empty(heads, f32)
-            scores = np.empty((slots.shape[1] + 1, heads), f32)
-            kv_heads = np.empty(heads, np.uint64)
+            # Here each vector lane is one head.
+            scores = np.zeros((blocks, slots.shape[1] + 1, LANES), f32)
+            totals = np.empty((blocks, 2, LANES), f32)
+            within_slot = np.empty(heads, np.int64)
             for head in range(heads):
-                kv_heads[head] = head // group
+                within_slot[head] = head // (heads // kv_heads) * size
             # Dealt out in turn, since older rows come first and are longer.
             for token in range(np.int64(thread), tokens, threads):
                 seen = slots[rows[token], max(starts[token], 0) : ends[token]]
+                queries[:] = 0
                 for head in range(heads):
-                    for feature in range(size):
-                        queries[head, feature] = widen(query[token, head, feature]) * scale
+                    at_head = (token * heads + head) * size
+                    add_scaled(queries, head * size, query, at_head, scale, size)
                 # All heads of one slot at a time: they lie together in memory.
                 for place in range(len(seen)):
-                    key = cache[0, seen[place]]
+                    key, ahead = seen[place] * width, seen[(place + _AHEAD) % len(seen)] * width
                     for head in range(heads):
-                        score = f32(0)
-                        for feature in range(size):
-                            score += queries[head, feature] * widen(key[kv_heads[head], feature])
-                        scores[place, head] = score
+                        at = within_slot[head]
+                        prefetch(cache, ahead + at, size)
+                        score = dot(queries, head * size, cache, key + at, size)
+                        scores[head // LANES, place, head % LANES] = score
                 # The whole prefix joins the softmax as one more key.
                 for head in range(heads):
-                    scores[len(seen), head] = prefix_log_total[token, head]
-                _exponentiate(scores[: len(seen) + 1], top, total)
+                    scores[head // LANES, len(seen), head % LANES] = prefix_log_total[token, head]
+                for block in range(blocks):
+                    weights = scores[block, : len(seen) + 1]
+                    exponentiate(weights, f32(1), weights, totals[block])
 
+                mixed[:] = 0
                 for head in range(heads):
-                    weight = scores[len(seen), head]
-                    for feature in range(size):
-                        mixed[head, feature] = weight * prefix_output[token, head, feature]
+                    at_head, weight = (
+                        (token * heads + head) * size,
+                        scores[head // LANES, len(seen), head % LANES],
+                    )
+                    add_scaled(mixed, head * size, prefix_output, at_head, weight, size)
                 for place in range(len(seen)):
-                    value = cache[1, seen[place]]
+                    value = (capacity + seen[place]) * width
+                    ahead = (capacity + seen[(place + _AHEAD) % len(seen)]) * width
                     for head in range(heads):
-                        weight, kv_head = scores[place, head], kv_heads[head]
-                        for feature in range(size):
-                            mixed[head, feature] += weight * widen(value[kv_head, feature])
+                        at = within_slot[head]
+                        prefetch(cache, ahead + at, size)
+                        weight = scores[head // LANES, place, head % LANES]
+                        add_scaled(mixed, head * size, cache, value + at, weight, size)
                 for head in range(heads):
-                    share = f32(1) / total[head]
+                    share = f32(1) / totals[head // LANES, 1, head % LANES]
                     for feature in range(size):
                         output[token, head, feature] = narrow(mixed[head, feature] * share, output)
 

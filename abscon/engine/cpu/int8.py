@@ -59,8 +59,6 @@ class Int8Linear(nn.Module):
         return output.view(*x.shape[:-1], -1)
 
 
-
-
 def quantize(linear: nn.Linear, activation: Any, typical: Tensor) -> Int8Linear | None:
     """None if the layer should keep its precision. `typical` is inputs, [token, feature]."""
     if activation is not None and activation not in GATES:
@@ -71,7 +69,7 @@ def quantize(linear: nn.Linear, activation: Any, typical: Tensor) -> Int8Linear 
     return Int8Linear(linear, activation, peaks.sqrt())
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _round_weights(weight: Array, scales: Array, whole: Array, steps: Array, sums: Array) -> None:
     outputs, inputs = weight.shape
     for line in prange(outputs):
@@ -86,7 +84,7 @@ def _round_weights(weight: Array, scales: Array, whole: Array, steps: Array, sum
         steps[line], sums[line] = 1 / per_unit, total
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _round_inputs(x: Array, scales: Array, levels: int, whole: Array, ranges: Array) -> None:
     """x = step * (whole - zero). A range that need not centre on 0 gains a bit after a GELU."""
     tokens, inputs = x.shape
@@ -103,7 +101,7 @@ def _round_inputs(x: Array, scales: Array, levels: int, whole: Array, ranges: Ar
         ranges[token, 0], ranges[token, 1] = 1 / per_unit, zero
 
 
-@kernel  # type: ignore[untyped-decorator]
+@kernel
 def _restore(
     products: Array,
     ranges: Array,

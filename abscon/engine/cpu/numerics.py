@@ -12,15 +12,14 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from torch import Tensor
 
+from abscon.engine.cpu import llvm
+
 Array = Any
 f32 = np.float32
 
 # No assumption that values are finite: hidden scores are hugely negative.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp", "nnan"}
 kernel: Any = numba.njit(parallel=True, fastmath=_FAST_MATH, error_model="numpy", cache=True)
-serial: Any = numba.njit(fastmath=_FAST_MATH, error_model="numpy", cache=True)
-
-_WORD, _FLOAT = ir.IntType(32), ir.FloatType()
 
 
 def as_array(tensor: Tensor) -> Array:
@@ -33,62 +32,36 @@ def use_torch_threads() -> None:
     torch.set_num_threads(threads)  # Numba's start resets the OpenMP pool that the two share
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def widen(_: Any, value: Any) -> Any:
     """An element of a bf16 or fp32 array, as fp32."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if value == numba.float32:
-            return arguments[0]
-        return builder.bitcast(builder.shl(builder.zext(arguments[0], _WORD), _WORD(16)), _FLOAT)
-
-    return numba.float32(value), generate
+    return numba.float32(value), lambda _, builder, __, values: llvm.widen(builder, values[0])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def narrow(_: Any, value: Any, array: Any) -> Any:
-    """An fp32 value as an element of `array`, rounded to the nearest."""
+    """An fp32 value as an element of `array`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if array.dtype == numba.float32:
             return arguments[0]
-        bits = builder.add(builder.bitcast(arguments[0], _WORD), _WORD(0x8000))
-        return builder.trunc(builder.lshr(bits, _WORD(16)), ir.IntType(16))
+        return builder.trunc(llvm.round_to_bf16(builder, arguments[0]), ir.IntType(16))
 
     return array.dtype(numba.float32, array), generate
 
 
-def _float_function(name: str) -> Any:
-    def describe(_: Any, first: Any, second: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            function = builder.module.declare_intrinsic(
-                name, [_FLOAT], ir.FunctionType(_FLOAT, [_FLOAT, _FLOAT])
-            )
-            return builder.call(function, arguments, fastmath=("nnan", "nsz"))
+@intrinsic
+def exp(_: Any, x: Any) -> Any:
+    return numba.float32(numba.float32), lambda _, builder, __, values: llvm.exp(builder, *values)
 
-        return numba.float32(numba.float32, numba.float32), generate
+
+def _of_two_floats(function: str) -> Any:
+    def describe(_: Any, first: Any, second: Any) -> Any:
+        signature = numba.float32(numba.float32, numba.float32)
+        return signature, lambda _, builder, __, values: llvm.apply(builder, function, *values)
 
     return intrinsic(describe)
 
 
 # Python's own max and min keep a branch for NaN, which stops a reduction from vectorising.
-larger, smaller = _float_function("llvm.maxnum"), _float_function("llvm.minnum")
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _two_to_the(_: Any, whole: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        exponent = builder.add(builder.fptosi(arguments[0], _WORD), _WORD(127))
-        return builder.bitcast(builder.shl(exponent, _WORD(23)), _FLOAT)
-
-    return numba.float32(numba.float32), generate
-
-
-@serial  # type: ignore[untyped-decorator]
-def exp(x: Any) -> Any:
-    """For x below 88, to a few parts in a million; 0 below -88. The C library's is scalar."""
-    power = larger(x * f32(1.442695041), f32(-127))
-    whole = np.rint(power)
-    r = (power - whole) * f32(0.693147181)
-    series = f32(1 / 6) + r * (f32(1 / 24) + r * f32(1 / 120))
-    return (f32(1) + r * (f32(1) + r * (f32(0.5) + r * series))) * _two_to_the(whole)
+larger, smaller = _of_two_floats("maxnum"), _of_two_floats("minnum")
