@@ -27,10 +27,10 @@ class _Teller(logging.Handler):
 
 
 def show_messages() -> None:
-    """Print what the package logs."""
+    """Print what the package logs; on a terminal, also which slow step is under way."""
     logger = logging.getLogger("abscon")
     logger.handlers = [_Teller()]
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if sys.stderr.isatty() else logging.INFO)
     logger.propagate = False
 
 
@@ -101,7 +101,6 @@ def sampling_display() -> Iterator[Watch]:
         # Not sooner: a model's download draws bars of its own.
         display.start()
 
-    tell("Getting the model ready.")
     try:
         yield watch
     finally:

@@ -11,6 +11,7 @@ from abscon.sampling.backend import Backend
 from abscon.sampling.job import Job
 from abscon.sampling.servers import ServerOptions, has_secret, public_url
 from abscon.sampling.servers.secrets import KEY_VARIABLE, LOGIN_VARIABLE, OPENAI_KEY_VARIABLE
+from abscon.store import Store
 from abscon.store.runs import Run
 
 SERVER_VARIABLES = (KEY_VARIABLE, LOGIN_VARIABLE, OPENAI_KEY_VARIABLE)
@@ -63,16 +64,18 @@ def open_backend(job: Job, access: Access) -> Backend:
     return ServerBackend(urls, ServerOptions(**job.server_options))
 
 
-def require_backend(run: Run) -> None:
-    """An import or a merge brings a run's samples, but not the address of its server."""
+def require_backend(store: Store, run: Run) -> None:
+    """A store from someone else must not be able to send this user's keys to a server it names."""
     if run.settings.backend == "import":
         raise AbsconError(
             f"The run {run.name!r} was imported without its settings, so it cannot be sampled; "
             "start a new run."
         )
-    if run.settings.backend != "local" and not Job.of(run).base_urls:
+    job = Job.of(run)
+    is_local = run.settings.backend == "local" and not job.base_urls
+    if not is_local and job.store_inode != store.file.stat().st_ino:
         raise AbsconError(
-            f"The server of the run {run.name!r} is not known here; "
+            f"The run {run.name!r} was copied, merged or imported, so its server is not known; "
             "repeat its `abscon sample` command with --base-url."
         )
 

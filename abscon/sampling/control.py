@@ -40,7 +40,7 @@ def top_up(store: Store, run: Run, samples: int | None = None, limit: int | None
     check_amounts(samples, limit)
     store.require_writable()
     run = current_run(store, run)
-    require_backend(run)
+    require_backend(store, run)
     job, stored = Job.of(run), list_questions(store, run)
     samples = samples or job.samples or max((one.wanted for one in stored), default=1)
     placed = [(one.position, one.question) for one in stored]
@@ -94,7 +94,7 @@ def resume(store: Store, run: Run, *, trust_remote_code: bool = False) -> Run:
         return run
     counts = count_run(store, run)
     if counts.finished_questions < counts.questions:
-        require_backend(run)
+        require_backend(store, run)
     job = Job.of(run)
     if not due_questions(store, run):
         replace(job, only=None).save(store, run)

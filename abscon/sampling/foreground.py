@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import nullcontext
 
 from abscon.sampling.liveness import claim, run_lock
 from abscon.sampling.patience import patiently
@@ -51,4 +52,4 @@ def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
         log.info(f"Continuing the run {run.name!r} from {samples:,} samples.")
     with discarding_on_failure(prepared), recording_failure(store, run):
         patiently(store, lambda quick: set_state(quick, run, "running"))
-        work(store, run, prepared.backend, watch, if_interrupted="paused")
+        work(store, run, lambda _: nullcontext(prepared.backend), watch, if_interrupted="paused")

@@ -17,6 +17,8 @@ class Job:
     device: str = "auto"
     base_urls: list[str] = field(default_factory=list)
     """Without their passwords."""
+    store_inode: int | None = None
+    """Of the file in which the servers were named. A copy of a store does not inherit them."""
     server_options: dict[str, Any] = field(default_factory=dict)
     chosen: list[str] = field(default_factory=list)
     """The settings that the user named, among those that a run would otherwise pin itself."""

@@ -4,22 +4,19 @@ import re
 from collections.abc import Collection
 from itertools import count
 
+from abscon.engine.source import MODELS
 from abscon.sampling.defaults import SCHEDULES
 from abscon.sampling.schedules import is_greedy
 from abscon.store.settings import RunSettings
 
-_SHORT_MODEL_NAMES = {
-    "phi-1_5": "phi-1.5",
-    "llama-2-7b-hf": "llama-2-7b",
-    "mistral-7b-v0.1": "mistral-7b",
-}
+_SHORT_NAMES = {hub_id: short for short, hub_id in MODELS.items()}
 
 
 def automatic_name(settings: RunSettings, taken: Collection[str]) -> str:
     """Such as `phi-1.5-svamp-set2`; a number follows if other settings have that name."""
-    model = re.split(r"[/\\]", settings.model or "")[-1].lower()
+    model = settings.model or ""
     parts = [
-        _SHORT_MODEL_NAMES.get(model, model),
+        _SHORT_NAMES.get(model) or re.split(r"[/\\]", model)[-1].lower(),
         re.sub(r"(\.[a-z]+)+$", "", settings.dataset.lower()),
         _schedule_name(settings),
         "confident" if settings.stopping else "",

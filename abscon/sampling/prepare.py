@@ -52,6 +52,8 @@ def prepare(db: Path, plan: Plan) -> Iterator[Prepared]:
 
     with closing(open_backend(matcher.job, access)) as backend:
         run = matcher.resumable(store, asked, backend) if store else None
+        if run is None:
+            log.debug(f"Looking up {plan.model}.")
         settings = run.settings if run else backend.pin(asked, dataset.kind, None)
         known = by_fingerprint(store, run) if store and run else {}
         questions = outside_prompt(settings, questions)
@@ -63,6 +65,7 @@ def prepare(db: Path, plan: Plan) -> Iterator[Prepared]:
         featurizer = featurizer_name(plan.featurizer)
         kept = kept_features(store, run) if store and run else []
         if featurizer and Features(featurizer) not in kept:
+            log.debug(f"Loading the featurizer {featurizer}.")
             check_featurizer(featurizer, plan.device)
 
         store = store or _open_to_write(db)
@@ -119,6 +122,7 @@ def _store_run(
         replace(
             matcher.job,
             chosen=[name for name in matcher.job.chosen if new or name in before.chosen],
+            store_inode=store.file.stat().st_ino,
             only=before.only,
             scored_from=before.scored_from,
             queued_at=before.queued_at,

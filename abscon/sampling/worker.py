@@ -1,8 +1,10 @@
 """Do a run's work. The foreground command and the daemon both call `work`."""
 
+import logging
+import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 
 from abscon.embedding import embed_run
@@ -14,12 +16,17 @@ from abscon.sampling.job import Job
 from abscon.sampling.patience import impatient, patiently
 from abscon.sampling.report import Report, Watch
 from abscon.sampling.writer import Writer
-from abscon.store import Store
+from abscon.store import Store, StoreBusy
 from abscon.store.embeddings import Features, kept_features, unembedded_samples
 from abscon.store.runs import Run, State, count_run, current_run, set_state
 
 EMBED_SECONDS = 60.0
 _REPORT_SECONDS = 0.2
+
+BackendFor = Callable[[Run], AbstractContextManager[Backend]]
+"""Called only when samples are due, with the run as it then is."""
+
+log = logging.getLogger(__name__)
 
 
 class _Halted(Exception):
@@ -32,14 +39,16 @@ def has_work(store: Store, run: Run) -> bool:
     )
 
 
-def work(store: Store, run: Run, backend: Backend, watch: Watch, *, if_interrupted: State) -> None:
+def work(
+    store: Store, run: Run, backend_for: BackendFor, watch: Watch, *, if_interrupted: State
+) -> None:
     """Sample and embed all that is due, unless the run is paused or cancelled first.
 
     The caller holds the run's lock, and has marked the run as running.
     """
     try:
         with Writer(store, run) as writer:
-            _Worker(store, run, backend, writer, watch).work()
+            _Worker(store, run, backend_for, writer, watch).work()
     except _Halted:
         pass
     except KeyboardInterrupt:
@@ -80,10 +89,12 @@ def _record(store: Store, run: Run, state: State, message: str) -> None:
 
 
 class _Worker:
-    def __init__(self, store: Store, run: Run, backend: Backend, writer: Writer, watch: Watch):
+    def __init__(
+        self, store: Store, run: Run, backend_for: BackendFor, writer: Writer, watch: Watch
+    ) -> None:
         self.store = store
         self.run = run
-        self.backend = backend
+        self.backend_for = backend_for
         self.writer = writer
         self.watch = watch
         self.feed: RunFeed | None = None
@@ -105,7 +116,9 @@ class _Worker:
         self.samples_before = count_run(self.store, self.run).samples
         self.feed = feed = RunFeed(self.store, self.run, self.writer, self._poll)
         if feed.remaining:
-            self.backend.sample(self.run, feed)
+            with self.backend_for(self.run) as backend:
+                log.debug(f"Starting {self.run.settings.model}.")
+                backend.sample(self.run, feed)
             assert not feed.remaining, "the back end returned before it had made every sample"
         while not self.writer.empty:
             self.writer.hurry()
@@ -122,10 +135,16 @@ class _Worker:
             self._report(self.feed)
         # On this thread: beside it, two of torch's thread pools would fight for the same cores.
         if now >= self.next_embedding and not self.writer.blocked:
-            # Sampling goes on whatever fails here; the last embedding will report it.
-            with suppress(AbsconError):
+            self._embed_meanwhile()
+
+    def _embed_meanwhile(self) -> None:
+        try:
+            with suppress(StoreBusy):
                 self._embed(self.writer.store)
             self.next_embedding = time.monotonic() + EMBED_SECONDS
+        except AbsconError as error:
+            log.warning(f"Sampling goes on, and embedding is tried again at its end. {error}")
+            self.next_embedding = math.inf
 
     def _check(self) -> None:
         self.writer.check()

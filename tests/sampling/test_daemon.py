@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,9 +11,10 @@ import pytest
 from abscon.errors import AbsconError
 from abscon.sampling import control
 from abscon.sampling.daemon.launch import start_daemon, stop_daemon
+from abscon.sampling.prepare import prepare
 from abscon.sampling.queueing import queue_plan
 from abscon.store import open_store
-from abscon.store.runs import get_run
+from abscon.store.runs import get_run, set_state
 from tests.sampling.harness import wait_until
 from tests.servers.scripted import ScriptedServer
 
@@ -112,8 +114,22 @@ def test_a_password_is_not_queued_for_a_daemon_on_another_machine(bench, monkeyp
     assert bench.rows("SELECT * FROM runs") == []
 
 
+def test_a_store_from_elsewhere_cannot_send_a_key_to_its_server(bench, tmp_path):
+    theirs = tmp_path / "theirs.db"
+    with prepare(theirs, bench.plan()) as prepared:
+        set_state(prepared.store, prepared.run, "queued")
+    shutil.copy(theirs, bench.db)
+    bench.server.seen.clear()
+    bench.run("daemon", "start", env={"ABSCON_API_KEY": "my-own-key"})
+    wait_until(lambda: bench.status() == "failed")
+    store = open_store(bench.db)
+    with pytest.raises(AbsconError, match="with --base-url"):
+        control.resume(store, get_run(store, "tiny-quiz"))
+    assert not bench.server.seen
+
+
 def test_the_front_ends_functions_start_top_up_and_cancel(bench):
-    with pytest.raises(AbsconError, match="absent.csv"):
+    with pytest.raises(AbsconError, match="absent"):
         control.start_run(bench.db, bench.plan(dataset="absent.csv"))
     run = control.start_run(bench.db, bench.plan(samples=2, offset=1, limit=2))
     done(bench)

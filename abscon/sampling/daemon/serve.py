@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from abscon.errors import AbsconError
-from abscon.sampling.access import Access, open_backend
+from abscon.sampling.access import Access, open_backend, require_backend
 from abscon.sampling.backend import Backend
 from abscon.sampling.daemon.handover import receiving
 from abscon.sampling.daemon.logbook import keep_log, log_progress
@@ -108,7 +108,10 @@ class _Daemon:
                 if not mine or not self._mark_running(run):
                     return False
                 log.info(f"{run.name}: taken up.")
-                self._work(current_run(self.store, run))
+                with recording_failure(self.store, run):
+                    work(
+                        self.store, run, self._backend_for, log_progress(), if_interrupted="queued"
+                    )
             samples = count_run(self.store, run).samples
             log.info(f"{run.name}: {current_run(self.store, run).state}, with {samples:,} samples.")
         except StoreBusy:
@@ -133,27 +136,23 @@ class _Daemon:
                 set_state(store, run, "running")
             return due
 
-    def _work(self, run: Run) -> None:
-        access = self.granted.get(run.id, Access())
-        with (
-            recording_failure(self.store, run),
-            access.in_environment(),
-            self._backend(Job.of(run), access) as backend,
-        ):
-            work(self.store, run, backend, log_progress(), if_interrupted="queued")
-
     @contextmanager
-    def _backend(self, job: Job, access: Access) -> Iterator[Backend]:
-        if job.base_urls:
-            self.secrets.update(secrets_of(access.base_urls, ServerOptions(**job.server_options)))
-            with closing(open_backend(job, access)) as backend:
-                yield backend
-            return
-        key = job.device, access.trust_remote_code
-        if key not in self.local:
-            self._close_local()
-            self.local[key] = open_backend(job, access)
-        yield self.local[key]
+    def _backend_for(self, run: Run) -> Iterator[Backend]:
+        require_backend(self.store, run)
+        job, access = Job.of(run), self.granted.get(run.id, Access())
+        with access.in_environment():
+            if job.base_urls:
+                self.secrets.update(
+                    secrets_of(access.base_urls, ServerOptions(**job.server_options))
+                )
+                with closing(open_backend(job, access)) as backend:
+                    yield backend
+            else:
+                key = job.device, access.trust_remote_code
+                if key not in self.local:
+                    self._close_local()
+                    self.local[key] = open_backend(job, access)
+                yield self.local[key]
 
     def _close_local(self) -> None:
         while self.local:

@@ -1,0 +1,159 @@
+"""Kill a command at a random moment, check the store, and let the same command finish.
+
+Commands are forked from a server that has done the imports, so kills land in the work itself.
+"""
+
+import multiprocessing
+import os
+import sqlite3
+import sys
+import time
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        "abscon.analysis",
+        "abscon.embedding.featurizer",
+        "abscon.engine.sampler",
+        "abscon.exchange",
+        "abscon.sampling.servers.backend",
+        "abscon.store.migrate",
+        "transformers.models.bert.modeling_bert",
+        "transformers.models.gpt2.modeling_gpt2",
+    ]
+)
+
+_ROWS = """SELECT run.name, question.name, sample_index, rationale.text, answer FROM run
+    JOIN question ON run_id = run.id JOIN sample ON question_id = question.id
+    LEFT JOIN rationale ON sample_id = sample.id
+    UNION ALL SELECT featurizer, '', text_hash, '', length(vector) FROM embedding"""
+_MISCOUNTED = """SELECT id FROM question
+    WHERE sample_count != (SELECT count(*) FROM sample WHERE question_id = question.id)"""
+
+
+@dataclass
+class Scenario:
+    arguments: list
+    before: bytes | None = None
+    """The store that the command starts from, if any."""
+    all_or_nothing: bool = False
+    finished_at: dict[str, float] = field(default_factory=dict)
+    """When a server finished each text."""
+
+
+@dataclass
+class Kill:
+    in_transaction: bool
+    oldest_loss: float
+    """For how many seconds the oldest sample that was lost had been finished."""
+
+
+def kill_repeatedly(scenario, db, kills, rng):
+    """Every other kill waits, after its random moment, for a write to be under way."""
+    journal = Path(f"{db}-journal")
+    _reset(scenario, db)
+    initial = _contents(db)
+    seconds = _complete(scenario, db)
+    expected, schema = _contents(db), _schema(db)
+    assert expected
+
+    made = []
+    for _ in range(30 * kills):
+        _reset(scenario, db)
+        process = _start(scenario, db)
+        time.sleep(rng.uniform(0, seconds))
+        committed = _contents_if_free(db) or initial
+        while len(made) % 2 and process.is_alive() and not journal.exists():
+            time.sleep(0.0002)
+        process.kill()
+        killed_at = time.monotonic()
+        process.join()
+        if process.exitcode == 0:
+            seconds *= 0.9
+            continue
+        assert process.exitcode < 0, Path(f"{db}.log").read_text()
+        in_transaction = journal.exists()
+
+        left = _checked_contents(db)
+        assert committed <= left <= expected
+        assert not scenario.all_or_nothing or left in (initial, expected)
+        texts = {row[3] for row in left}
+        lost = [moment for text, moment in scenario.finished_at.copy().items() if text not in texts]
+        made.append(Kill(in_transaction, killed_at - min([killed_at, *lost])))
+
+        _complete(scenario, db)
+        assert _checked_contents(db) == expected and _schema(db) == schema
+        if len(made) == kills:
+            return made
+    raise AssertionError("the command ends too soon to be killed")
+
+
+def _run_command(arguments, log):
+    import torch
+
+    from abscon.cli.main import main
+
+    # The models are tiny, and threads that share busy cores wait long for each other.
+    torch.set_num_threads(1)
+    with Path(log).open("w") as stream:
+        os.dup2(stream.fileno(), 1)
+        os.dup2(stream.fileno(), 2)
+    sys.argv = ["abscon", *arguments]
+    main()
+
+
+def _start(scenario, db):
+    arguments = [*map(str, scenario.arguments), "--db", str(db)]
+    process = _FORKS.Process(target=_run_command, args=(arguments, f"{db}.log"))
+    process.start()
+    return process
+
+
+def _complete(scenario, db):
+    process = _start(scenario, db)
+    started = time.monotonic()
+    process.join()
+    assert process.exitcode == 0, Path(f"{db}.log").read_text()
+    return time.monotonic() - started
+
+
+def _reset(scenario, db):
+    scenario.finished_at.clear()
+    for file in db.parent.glob(f"{db.name}*"):
+        file.unlink()
+    if scenario.before:
+        db.write_bytes(scenario.before)
+
+
+def _query(db, query, timeout=60):
+    if not db.exists():
+        return []
+    with closing(sqlite3.connect(f"{db.as_uri()}?mode=rw", uri=True, timeout=timeout)) as store:
+        has_tables = store.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+        return store.execute(query).fetchall() if has_tables else []
+
+
+def _schema(db):
+    return set(_query(db, "SELECT sql FROM sqlite_master"))
+
+
+def _contents(db, timeout=60):
+    rows = _query(db, _ROWS, timeout)
+    assert len({row[:3] for row in rows}) == len(rows), "a sample is doubled"
+    return set(rows)
+
+
+def _contents_if_free(db):
+    try:
+        return _contents(db, timeout=0)
+    except sqlite3.OperationalError:
+        return None
+
+
+def _checked_contents(db):
+    assert _query(db, "PRAGMA integrity_check") in ([], [("ok",)])
+    assert not _query(db, "PRAGMA foreign_key_check") and not _query(db, _MISCOUNTED)
+    return _contents(db)

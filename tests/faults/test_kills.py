@@ -1,0 +1,14 @@
+"""A few kills of each kind. benchmarks/soak.py makes many more, on larger stores."""
+
+import random
+
+import pytest
+
+from tests.faults.kills import kill_repeatedly
+from tests.faults.scenarios import SCENARIOS, sampling_locally
+
+
+@pytest.mark.parametrize("scenario", [one for one in SCENARIOS if one is not sampling_locally])
+def test_a_kill_loses_nothing_committed_and_the_same_command_completes(bench, scenario):
+    kills = kill_repeatedly(scenario(bench, 60), bench.db, 2, random.Random(0))
+    assert len(kills) == 2
