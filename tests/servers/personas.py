@@ -126,12 +126,13 @@ class Persona:
 
     def generate(self, body, fields, choice):
         """The text, every token that was made, and why it ended."""
+        fields = fields | json.loads(fields.get("generation_config", "{}"))
         fields = {name: value for name, value in fields.items() if name not in self.ignores}
         prompt = prompt_of(body)
         seed = fields.get("seed", random.random()) + (0 if self.shared_seed else choice)
-        greedy = self.greedy or fields.get("temperature") == 0 or fields.get("top_k") == 1
-        if self.kind == "transformers":
-            greedy |= not json.loads(fields.get("generation_config", "{}")).get("do_sample")
+        greedy = self.greedy or (self.kind == "transformers" and not fields.get("do_sample"))
+        greedy |= fields.get("top_k") == 1
+        greedy |= min(fields.get("temperature", 1), fields.get("top_p", 1)) <= 0.01
         rng = random.Random(f"{0 if greedy else seed} {prompt}")
         text = " ".join(rng.choices(WORDS, k=100)) if TRIAL in prompt else self.write(prompt, rng)
         names = ("max_tokens", "max_completion_tokens", "num_predict")

@@ -50,6 +50,15 @@ def test_a_choice_that_was_broken_off_is_asked_for_again():
     assert made[0, 0].startswith("We ") and made[0, 2].startswith("We ")
 
 
+def test_tokens_spent_on_hidden_thinking_count_towards_the_limit():
+    choice = {"message": {"content": "So the"}, "finish_reason": "length"}
+    usage = {"prompt_tokens": 30, "completion_tokens": 2, "total_tokens": 1054}
+    with ScriptedServer("generic") as server:
+        server.always = (200, {"choices": [choice], "usage": usage})
+        (made,) = sample(connect(server), questions=1, indices=[0]).values()
+    assert (made.text, made.finish_reason, made.tokens) == ("So the", "length", 1024)
+
+
 def test_greedy_samples_are_asked_for_singly(caplog):
     with ScriptedServer("vllm") as server:
         backend = connect(server)

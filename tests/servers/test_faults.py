@@ -182,6 +182,19 @@ def test_stopping_does_not_wait_for_requests_that_hang(stop, caplog):
     assert not caplog.records
 
 
+def test_ctrl_c_does_not_wait_for_a_trial_that_hangs():
+    def interrupt(body):
+        if body:
+            os.kill(os.getpid(), signal.SIGINT)
+            return "hang"
+        return None
+
+    with ScriptedServer() as server, pytest.raises(KeyboardInterrupt):
+        server.always, server.faults_everywhere = interrupt, True
+        pin(connect(server))
+    assert len(server.seen) == 2
+
+
 def test_it_works_under_a_notebooks_event_loop():
     async def cell(server):
         return sample(connect(server))

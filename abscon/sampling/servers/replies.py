@@ -37,9 +37,7 @@ def read_choices(reply: dict[str, Any]) -> list[Choice | None]:
         choices = [_choice(entry) for entry in entries]
         usage = reply.get("usage") or {}
         if len(choices) == 1 and (only := choices[0]):
-            hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-            generated = _count(usage.get("completion_tokens"))
-            return [replace(only, generated=generated, thinks=only.thinks or bool(hidden))]
+            return [_with_usage(only, usage)]
     except (KeyError, TypeError, AttributeError, OverflowError) as error:
         raise ValueError from error
     return choices
@@ -62,6 +60,16 @@ def _choice(entry: dict[str, Any]) -> Choice | None:
         text, reasoning = _text(entry["text"]), ""
     tokens = _tokens(entry.get("logprobs"))
     return Choice(text, finish_reason, reasoning or None, tokens, thinks=bool(reasoning))
+
+
+def _with_usage(choice: Choice, usage: dict[str, Any]) -> Choice:
+    generated = _count(usage.get("completion_tokens"))
+    hidden = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    total, prompt = _count(usage.get("total_tokens")), _count(usage.get("prompt_tokens"))
+    # Some servers count hidden thinking in the total alone.
+    if total and prompt and total - prompt > (generated or 0) and "completion_tokens" in usage:
+        generated, hidden = total - prompt, True
+    return replace(choice, generated=generated, thinks=choice.thinks or bool(hidden))
 
 
 def _ollama_choice(reply: dict[str, Any]) -> Choice | None:

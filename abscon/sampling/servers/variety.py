@@ -14,10 +14,12 @@ from abscon.store.samples import Sample
 from abscon.store.settings import RunSettings
 
 LONG_TRIAL_TOKENS = 96
+NARROW_TRIALS = 5
 GROUP = 4
 """This many equal samples make a question suspect."""
 SUSPECT_QUESTIONS = 3
 _REMEMBERED_QUESTIONS = 8192
+_NO_BATCHING = "Start `transformers serve` without --continuous-batching."
 
 _log = logging.getLogger(__package__)
 
@@ -30,15 +32,45 @@ async def check_variety(server: Server, settings: RunSettings) -> None:
     if server.max_choices > 1 and await _repeats(server, trial):
         server.max_choices = 1  # It may be only the choices of one request that share a seed.
     if server.max_choices == 1 and await _repeats(server, trial):
+        cure = "Turn its sampling on and any reply cache off, or name its kind with --server."
         raise AbsconError(
-            f"{server} returns the same text for every sample, whatever the seed. Turn its "
-            "sampling on and any reply cache off, or name its kind with --server."
+            f"{server} returns the same text for every sample, whatever the seed. "
+            + (_NO_BATCHING if settings.backend == "transformers" else cure)
         )
-    if settings.backend == "generic" and settings.top_k:
-        # With top-k 1 only rounding can make the first tokens differ, and seldom.
-        stories = await _stories(server, replace(trial, top_k=1, max_tokens=TRIAL_TOKENS), 5)
-        if len({story.text for story in stories}) > 3:
-            raise AbsconError(f"{server} ignores top_k; leave out --top-k.")
+    greedy_stories: set[tuple[str | None, str]] = set()
+    for field in _doubtful_fields(settings):
+        if not await _obeys(server, trial, field, greedy_stories):
+            cure = _NO_BATCHING if settings.backend == "transformers" else "Leave out --top-k."
+            raise AbsconError(f"{server} ignores {field}. {cure}")
+
+
+def _doubtful_fields(settings: RunSettings) -> list[str]:
+    top_k = ["top_k"] if settings.top_k else []
+    if settings.backend == "transformers":
+        # With continuous batching it obeys only the fields that the model's own config sets.
+        return ["temperature", *top_k, *(["top_p"] if settings.top_p != 1 else [])]
+    return top_k if settings.backend == "generic" else []
+
+
+async def _obeys(
+    server: Server, trial: RunSettings, field: str, seen: set[tuple[str | None, str]]
+) -> bool:
+    """At its extreme each field leaves only the likeliest token, so a story must recur."""
+    narrowed = replace(
+        trial,
+        top_k=1 if field == "top_k" else trial.top_k,
+        top_p=0.01 if field == "top_p" else trial.top_p,
+        max_tokens=TRIAL_TOKENS,
+    )
+    temperature = 0.01 if field == "temperature" else 1.0
+    for _ in range(NARROW_TRIALS):
+        order = Order(TRIAL_PROMPT, temperature, seed=len(seen))  # not the seed of one seen
+        (story,) = await server.complete(narrowed, order)
+        assert story is not None
+        if (story.reasoning, story.text) in seen:
+            return True
+        seen.add((story.reasoning, story.text))
+    return False
 
 
 async def _repeats(server: Server, trial: RunSettings) -> bool:
