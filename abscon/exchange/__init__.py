@@ -1,8 +1,16 @@
 """Samples in and out of a store: import, export, merge, and reading answers again."""
 
+from abscon.exchange.deriving import derive_checks
 from abscon.exchange.exporting import ExportOptions, export_run
 from abscon.exchange.importing import import_file
 from abscon.exchange.merging import merge_stores
 from abscon.exchange.reparsing import reparse_run
 
-__all__ = ["ExportOptions", "export_run", "import_file", "merge_stores", "reparse_run"]
+__all__ = [
+    "ExportOptions",
+    "derive_checks",
+    "export_run",
+    "import_file",
+    "merge_stores",
+    "reparse_run",
+]

@@ -1,5 +1,6 @@
 """Checked access to the JSON objects in a user's file."""
 
+import math
 from typing import Any, TypeVar
 
 from abscon.errors import AbsconError
@@ -38,7 +39,8 @@ class Fields:
 
     def number(self, key: str, low: float, high: float) -> float | None:
         value = self.values.get(key)
-        if value is None or value == "":
+        # NaN is how pandas saves an empty cell.
+        if value in (None, "") or (isinstance(value, float) and math.isnan(value)):
             return None
         try:
             if not isinstance(value, bool) and low <= (number := float(value)) <= high:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from abscon.exchange.inspect_log import read_inspect_log
+from abscon.exchange.inspect_log import is_inspect_item, read_inspect_log
 from abscon.exchange.lines import Line
 from abscon.exchange.lm_eval import is_lm_eval, read_lm_eval
 from abscon.exchange.own_format import read_own_format
@@ -24,6 +24,8 @@ def read_lines(path: Path, columns: Columns) -> Iterator[Line]:
     # Telling a JSON document from JSON Lines reads the file twice, which a pipe does not allow.
     records = read_json_records(path, columns) if path.is_file() else read_jsonl(path)
     first = list(islice(records, 1))
+    if first and is_inspect_item(first[0][1]):  # a log whose keys were put in another order
+        return read_inspect_log(path, "json")
     read = read_lm_eval if first and is_lm_eval(first[0][1]) else read_own_format
     return read(chain(first, records), path, columns)
 

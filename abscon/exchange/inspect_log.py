@@ -12,6 +12,7 @@ from typing import Any, Literal
 from abscon.errors import AbsconError
 from abscon.exchange.lines import Line, Origin
 from abscon.exchange.log_questions import LogQuestions
+from abscon.exchange.sample_json import finish_reason
 from abscon.store.samples import Sample
 from abscon.store.settings import RunSettings
 from abscon.tasks import read_entry
@@ -23,9 +24,12 @@ log = logging.getLogger(__name__)
 _ITEMS_PER_READ = 2000
 # OpenAI's stand-in for a token outside the 20 likeliest. It would wreck a mean.
 _UNKNOWN_LOGPROB = -9999.0
-_FINISH_REASONS = {"max_tokens": "length", "model_length": "length", "unknown": None}
 # Named one by one, since other options can hold headers with keys in them.
 _OTHER_OPTIONS = ("frequency_penalty", "presence_penalty", "reasoning_effort", "reasoning_tokens")
+
+
+def is_inspect_item(record: object) -> bool:
+    return isinstance(record, dict) and {"epoch", "target", "messages", "output"} <= record.keys()
 
 
 def read_inspect_log(path: Path, format: Literal["eval", "json"]) -> Iterator[Line]:
@@ -141,7 +145,7 @@ def _sample(output: Any, index: int, temperature: float | None) -> Sample:
         index,
         text,
         temperature,
-        _FINISH_REASONS.get(choice.stop_reason, choice.stop_reason),
+        None if choice.stop_reason == "unknown" else finish_reason(choice.stop_reason),
         len(tokens) or counted,
         logprobs if logprobs and min(logprobs) > _UNKNOWN_LOGPROB else None,
         None,

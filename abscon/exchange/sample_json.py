@@ -1,6 +1,7 @@
 """A sample as JSON, both ways."""
 
 import math
+import unicodedata
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from abscon.store.samples import Sample, StoredSample
 MAX_TEMPERATURE = 100.0
 # Rounding in half precision can lift a certain token's log-probability just above 0.
 _HIGHEST_LOGPROB = 0.01
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "max_new_tokens", "model_length"}
 
 
 def read_sample(raw: object, index: int, where: str, *, own_index: bool) -> Sample:
@@ -22,13 +24,19 @@ def read_sample(raw: object, index: int, where: str, *, own_index: bool) -> Samp
         index if given_index is None else given_index,
         fields.require("text", str),
         fields.number("temperature", 0, MAX_TEMPERATURE),
-        (fields.get("finish_reason", str) or "").strip().lower() or None,
+        finish_reason(fields.get("finish_reason", str)),
         fields.count("tokens"),
         _logprobs(fields),
         _packed(fields, "offsets", "i", "a list of whole numbers"),
         fields.get("reasoning", str),
         fields.number("mean_logprob", -math.inf, _HIGHEST_LOGPROB),
     )
+
+
+def finish_reason(given: str | None) -> str | None:
+    """Each provider has its own word for a text that was cut off, which may lack its answer."""
+    word = unicodedata.normalize("NFKC", given or "").strip(" .").lower()
+    return "length" if word in _CUT_OFF else word or None
 
 
 def write_sample(stored: StoredSample, *, token_values: bool) -> dict[str, Any]:

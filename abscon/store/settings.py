@@ -43,5 +43,7 @@ class RunSettings:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        lists = {name: tuple(values.get(name, ())) for name in ("temperatures", "stops")}
+        lists: dict[str, Any] = {
+            name: tuple(values.get(name, ())) for name in ("temperatures", "stops")
+        }
         return cls(**(values | lists))

@@ -28,6 +28,7 @@ def test_import_export_merge_and_reparse(abscon, jsonl, store):
         "run (number): added 3 samples and 1 question.\n",
     )
     assert "added 3 samples" in abscon("merge", "a.db").stderr
+    assert rows(store, "SELECT count(*) FROM checks") == [(3,)]
     assert "0 of 3 answers changed" in abscon("reparse", "run", "--kind", "text").stderr
     assert json.loads(abscon("export", "run").stdout)["question"] == "2 + 2?"
     votes = abscon("export", "run", "--what", "answers", "--format", "csv").stdout

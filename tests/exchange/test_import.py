@@ -176,6 +176,15 @@ def test_files_as_people_save_them(store, tmp_path):
     assert rows(store, "SELECT correct, temperature FROM samples") == [(1, 0.5)] * 3
 
 
+@pytest.mark.parametrize("word", ["length", "MAX_TOKENS", "model_length"])
+def test_a_sample_that_was_cut_off_has_no_answer_in_any_providers_words(store, jsonl, word):
+    cut = {"text": "First take 12", "finish_reason": word, "temperature": float("nan")}
+    import_file(store, jsonl({"question": "a", "samples": [cut]}), "run")
+    assert rows(store, "SELECT finish_reason, answer, temperature FROM samples") == [
+        ("length", None, None)
+    ]
+
+
 def test_a_pipe_is_read_whole(store, tmp_path):
     command = [sys.executable, "-m", "abscon", "import", "/dev/stdin", "--run", "run"]
     text = "".join(json.dumps(line(f"q{number}", number)) + "\n" for number in range(300))

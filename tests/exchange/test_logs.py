@@ -123,6 +123,10 @@ def test_a_log_that_the_installed_inspect_writes(store, tmp_path, caplog):
     assert "several targets: 1" in caplog.text
     assert b"hush" not in store.path.read_bytes()
 
+    resaved = json.dumps(json.loads((tmp_path / "log.json").read_text()), sort_keys=True, indent=1)
+    (tmp_path / "sorted.json").write_text(resaved)
+    assert import_file(store, tmp_path / "sorted.json", "log.eval").tally.known_samples == 3
+
     (tmp_path / "cut.eval").write_bytes((tmp_path / "log.eval").read_bytes()[:500])
     with pytest.raises(AbsconError, match="Inspect cannot read"):
         import_file(store, tmp_path / "cut.eval", "cut")

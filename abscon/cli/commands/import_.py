@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Store samples that were made elsewhere, and embed them."""
     from abscon.embedding import embed_run, featurizer_name
-    from abscon.exchange import import_file
+    from abscon.exchange import derive_checks, import_file
     from abscon.store.embeddings import kept_features
     from abscon.tasks import Columns
 
@@ -51,7 +51,8 @@ def command(
     tell(f"{run} ({imported.run.kind}): {tally.summary}.")
     if tally.other_golds:
         tell(f"Gold answers changed to the file's: {tally.other_golds:,}.")
-    if name:
-        with progress_bar() as progress:
+    with progress_bar() as progress:
+        derive_checks(imported.store, run, progress)
+        if name:
             for features in kept_features(imported.store, imported.run):
                 embed_run(imported.store, imported.run, features, progress=progress)

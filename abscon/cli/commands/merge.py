@@ -14,7 +14,8 @@ def command(
     db: Db = DEFAULT_DB,
 ) -> None:
     """Join other stores, such as the shards of a run, into this one."""
-    from abscon.exchange import merge_stores
+    from abscon.exchange import derive_checks, merge_stores
+    from abscon.store import open_store
 
     with progress_bar() as progress:
         results = merge_stores(db, sources, progress=progress)
@@ -27,3 +28,6 @@ def command(
             tell(f"{label}: gold answers that differ, and stay as in {db}: {differing:,}.")
     if not results:
         tell("There are no runs to merge.")
+    with progress_bar() as progress:
+        for name in dict.fromkeys(merged.into for merged in results):
+            derive_checks(open_store(db), name, progress)

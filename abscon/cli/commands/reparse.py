@@ -16,7 +16,7 @@ def command(
 ) -> None:
     """Read a run's answers again from its stored text."""
     from abscon.embedding import embed_run
-    from abscon.exchange import reparse_run
+    from abscon.exchange import derive_checks, reparse_run
     from abscon.store import open_store
     from abscon.store.embeddings import kept_features
     from abscon.store.runs import get_run
@@ -25,8 +25,9 @@ def command(
     with progress_bar() as progress:
         done = reparse_run(store, get_run(store, name), kind, progress=progress)
     tell(f"{name} ({done.run.kind}): {done.changed_answers:,} of {done.samples:,} answers changed.")
-    # A masked text depends on where its answer was found.
     with progress_bar() as progress:
+        derive_checks(store, name, progress)
+        # A masked text depends on where its answer was found.
         for features in kept_features(store, done.run):
             if features.masked:
                 embed_run(store, done.run, features, progress=progress)
