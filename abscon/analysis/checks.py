@@ -1,9 +1,10 @@
 """The arithmetic checks of a run's samples: made once, on all cores if many, and kept."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -64,9 +65,7 @@ class Checks:
 
 def checks_of(data: RunData, progress: Progress = no_progress) -> Checks:
     if "checks" not in data.memory:
-        stamps = question_stamps(data, VERSION, _LAYOUT)
-        kept = kept_or_computed(data, "checks", stamps, lambda at: _check(data, at, progress))
-        data.memory["checks"] = _unpack(kept, data.run.kind)
+        data.memory["checks"] = _unpack(data, _kept_checks(data, progress))
     checks: Checks = data.memory["checks"]
     return checks
 
@@ -75,11 +74,23 @@ def check_in_full(part: RunData) -> list[Check]:
     """The steps of each sample of one question. Nothing is written to the store."""
     ((question, written),) = next(_tasks(part, [0], 1))
     checks = _check_question(question, written, part.run.kind)
-    part.memory["checks"] = _unpack([_pack(checks, written)], part.run.kind)
+    part.memory["checks"] = _unpack(part, [_pack(checks, written)])
     return checks
 
 
-def _check(data: RunData, places: list[int], progress: Progress) -> Generator[Kept, None, None]:
+def _kept_checks(data: RunData, progress: Progress) -> Iterator[Kept]:
+    for start, chunk in data.chunks:
+
+        def tell(place: int, start: int = start) -> None:
+            progress("Checking arithmetic", start + place, len(data.questions))
+
+        stamps = question_stamps(chunk, VERSION, _LAYOUT)
+        yield from kept_or_computed(chunk, "checks", stamps, partial(_check, chunk, tell))
+
+
+def _check(
+    data: RunData, tell: Callable[[int], None], places: list[int]
+) -> Generator[Kept, None, None]:
     total = int(data.counts[places].sum())
     calls = ((task, data.run.kind) for task in _tasks(data, places, total))
     if total >= 2 * _SAMPLES_A_PROCESS and data.run.kind in ARITHMETIC_KINDS:
@@ -89,12 +100,12 @@ def _check(data: RunData, places: list[int], progress: Progress) -> Generator[Ke
     else:
         results = (_check_task(*call) for call in calls)
     done = 0
-    progress("Checking arithmetic", done, len(places))
+    tell(places[0])
     with closing(results):
         for result in results:
             yield from result
             done += len(result)
-            progress("Checking arithmetic", done, len(places))
+            tell(places[done - 1] + 1)
 
 
 def _tasks(
@@ -139,10 +150,13 @@ def _pack(checks: list[Check], written: list[_Written]) -> Kept:
     return Kept(np.array(numbers, "<f4").tobytes(), recomputed)
 
 
-def _unpack(kept: list[Kept], kind: Kind) -> Checks:
-    recomputed = Answers.group((json.loads(one.words or "") for one in kept), kind)
-    numbers = np.frombuffer(b"".join(one.numbers for one in kept), "<f4")
-    return Checks(recomputed, numbers.reshape(-1, len(_LAYOUT)))
+def _unpack(data: RunData, kept: Iterable[Kept]) -> Checks:
+    numbers = np.empty((len(data.owners), len(_LAYOUT)), np.float32)
+    recomputed = []
+    for place, one in enumerate(kept):
+        numbers[data.rows_of(place)] = np.frombuffer(one.numbers, "<f4").reshape(-1, len(_LAYOUT))
+        recomputed.append(one.words or "")
+    return Checks(Answers.group(map(json.loads, recomputed), data.run.kind), numbers)
 
 
 def _evidence(check: Check, answer: Answer | None) -> tuple[int, int] | None:

@@ -23,7 +23,7 @@ FOLDS = 10
 FEWEST_QUESTIONS = 20
 """With gold answers. Fewer would fit noise."""
 
-_MOST_SAMPLES = 200_000
+_MOST_SAMPLES = 100_000
 _LOGIT_LIMIT = 30
 
 

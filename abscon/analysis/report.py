@@ -10,6 +10,7 @@ from abscon.analysis.data import RunData
 from abscon.analysis.evaluation import Evaluation, evaluate
 from abscon.analysis.learned import stored_model_for
 from abscon.analysis.options import DEFAULTS, Options, included, settle_spec
+from abscon.answers import Kind
 from abscon.methods import Spec, Unavailable, fingerprint
 from abscon.methods.arrays import NOISE, Floats
 from abscon.progress import Progress, no_progress
@@ -64,7 +65,11 @@ class Report:
 
 
 def default_methods(data: RunData) -> list[str]:
-    own = ["recompute", "checked"] if data.run.kind in ARITHMETIC_KINDS else []
+    return default_methods_for(data.run.kind)
+
+
+def default_methods_for(kind: Kind) -> list[str]:
+    own = ["recompute", "checked"] if kind in ARITHMETIC_KINDS else []
     return [BASELINE, "inverse-temperature", "inverse-distance", *own]
 
 

@@ -1,5 +1,7 @@
 """Run one method over the parts of a run, with its inputs loaded and its slow results kept."""
 
+import os
+import re
 import shlex
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
@@ -15,11 +17,12 @@ from abscon.analysis.options import Options, features_of
 from abscon.analysis.pools import LongInputs, short_pool
 from abscon.methods import Pool, Spec, Unavailable, Votes, fingerprint, vote
 from abscon.methods.arrays import Floats, Ints
-from abscon.progress import Progress
+from abscon.progress import Progress, no_progress
 from abscon.store.fitted import FittedModel
 from abscon.store.kept import Kept
 
-_SLOW_QUESTIONS_AT_ONCE = 64
+_SLOW_QUESTIONS_AT_ONCE = 32 * (os.cpu_count() or 1)
+"""Enough to occupy every core, and few enough that cancelling loses little."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,9 @@ class Voter:
         inputs = LongInputs.of(self.data) if len(part.questions) > 1 else LongInputs()
         inputs.add_to(pool, part, [self.spec.source, *self.spec.having("stopping rule")])
 
-        def weigh(rows: Ints) -> Votes:
+        def weigh(rows: Ints, progress: Progress = no_progress) -> Votes:
             inputs.add_to(pool, part, self.spec.steps)
-            return self._vote_afresh(pool, part, checks, rows)
+            return self._vote_afresh(pool, part, checks, rows, progress)
 
         if not self._worth_keeping(part):
             return map(weigh, draws)
@@ -63,9 +66,10 @@ class Voter:
         def compute(places: list[int]) -> Generator[Kept, None, None]:
             step = _SLOW_QUESTIONS_AT_ONCE if self.spec.slow else len(places)
             for at in range(0, len(places), step):
-                self.progress(str(self.spec), start + places[at], len(self.data.questions))
-                batch = places[at : at + step]
-                weights = [weigh(rows[np.isin(part.owners[rows], batch)]) for rows in draws]
+                batch, weights = places[at : at + step], []
+                for draw, rows in enumerate(draws):
+                    progress = self._progress_within(start + batch[0], len(batch), draw, len(draws))
+                    weights.append(weigh(rows[np.isin(part.owners[rows], batch)], progress))
                 yield from _by_question(part, batch, weights)
 
         name = f"weights {self.spec} k={self.options.k} t={self.options.temperatures}"
@@ -76,6 +80,15 @@ class Voter:
             vote(pool, self.spec, rows, weights=own)
             for rows, own in zip(draws, weights, strict=True)
         )
+
+    def _progress_within(self, first: int, questions: int, draw: int, draws: int) -> Progress:
+        """Report the steps of one draw on one batch as questions of the whole run."""
+
+        def tell(what: str, done: int, total: int) -> None:
+            share = (draw + done / max(total, 1)) / draws
+            self.progress(str(self.spec), first + int(share * questions), len(self.data.questions))
+
+        return tell
 
     def _worth_keeping(self, part: RunData) -> bool:
         """Besides slow methods, those whose embeddings are too many to hold between calls."""
@@ -92,15 +105,20 @@ class Voter:
             return checks_of(part)
         return checks_of(self.data, self.progress).part(start, start + len(part.questions))
 
-    def _vote_afresh(self, pool: Pool, part: RunData, checks: Checks | None, rows: Ints) -> Votes:
+    def _vote_afresh(
+        self, pool: Pool, part: RunData, checks: Checks | None, rows: Ints, progress: Progress
+    ) -> Votes:
         try:
             if self.model and checks:
                 seen = self._drawn(pool, rows)
                 learned = np.zeros(pool.sample_count)
                 learned[seen] = self.model.weigh(part, checks, seen)
                 pool = replace(pool, learned=learned)
-            return vote(pool, self.spec, rows)
+            return vote(pool, self.spec, rows, progress=progress)
         except Unavailable as missing:
+            if len(rows) < len(self.data.owners):  # A count of these rows would mislead.
+                reason = re.sub(r"^[\d,]+ of [\d,]+", "some", missing.reason)
+                missing = Unavailable(missing.method, reason, missing.cure)
             raise name_the_run(missing, self.data) from None
 
     def _drawn(self, pool: Pool, rows: Ints) -> Ints:

@@ -86,7 +86,7 @@ def spell_answers(answers: Iterable[str | None]) -> str:
     return ", ".join("none" if answer is None else answer for answer in answers)
 
 
-def preview(text: str, width: int = 60) -> str:
+def preview(text: str, width: int = 180) -> str:
     """One line. A question's point is at its end, so the middle goes."""
     line = " ".join(text.split())
     return line if len(line) <= width else f"{line[: width // 3]}…{line[width // 3 + 1 - width :]}"

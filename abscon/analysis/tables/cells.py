@@ -41,7 +41,7 @@ def interval_columns(raw: bool, title: str = "accuracy", prefix: str = "") -> li
         return [Column(prefix + key) for key in ("accuracy", "ci_low", "ci_high")]
     return [
         percent_column(f"{prefix}accuracy", title),
-        Column(f"{prefix}ci", "95% CI", lambda ends: " to ".join(map(percent, ends)), numeric=True),
+        Column(f"{prefix}ci", "95% CI", lambda ends: "-".join(map(percent, ends)), numeric=True),
     ]
 
 
