@@ -81,14 +81,6 @@ class Attention:
         return output
 
 
-def attention_for(device: torch.device) -> Attention:
-    if device.type == "cpu":
-        from abscon.engine.cpu.attention import CpuAttention
-
-        return CpuAttention()
-    return Attention()
-
-
 def _softmax(scores: Tensor) -> tuple[Tensor, Tensor]:
     weights = scores.softmax(-1)
     return weights, scores.amax(-1) - weights.amax(-1).log()

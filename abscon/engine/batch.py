@@ -1,16 +1,17 @@
 """Decode many rows together: refill, run one step, advance, retire."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from abscon.engine import draft
-from abscon.engine.choice import choose
+from abscon.engine.choice import Outcome, choose
 from abscon.engine.hardware import free_memory, is_out_of_memory
 from abscon.engine.packed import PackedModel, Span
-from abscon.engine.row import Ending, Member, Row
+from abscon.engine.row import Ending, Row
 from abscon.errors import AbsconError
 
 _MEMORY_RESERVE = 2**28
@@ -34,8 +35,15 @@ class Batch:
         self.limits = limits
         self.running: list[Row] = []
         self.waiting: deque[Row] = deque()
-        self._prefix = draft.as_bytes(model.prefix)
+        self._prefix = b""
         self._typical_length = min(ending.rules.max_tokens, 64.0)
+        self._mark_slots()
+
+    def read_prefix(self, tokens: list[int]) -> None:
+        self._prefix = draft.as_bytes(tokens)
+        while self.model.prefix != tokens:
+            with self._shrinking_if_memory_runs_out(min(len(tokens), self.limits.step_tokens)):
+                self.model.set_prefix(tokens, self.limits.step_tokens)
 
     def refill(self, take: Callable[[], list[Row]]) -> None:
         """Admit rows while there is likely to be room for them to grow."""
@@ -55,16 +63,15 @@ class Batch:
 
     def step(self) -> None:
         spans = self._schedule()
-        try:
+        chosen = None
+        with self._shrinking_if_memory_runs_out(sum(len(span.tokens) for span in spans)):
             chosen = self._predict(spans)
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            self._shrink(sum(len(span.tokens) for span in spans))
+        if chosen is None:
             return
         stepped, idle = self.running[: len(spans)], self.running[len(spans) :]
         advanced = [self._advance(*work, chosen) for work in zip(stepped, spans, strict=False)]
         self.running = [row for rows in advanced for row in rows] + idle
+        self._mark_slots()
 
     def _schedule(self) -> list[Span]:
         """The oldest rows first, so that prompts are read in what room decoding leaves."""
@@ -93,7 +100,7 @@ class Batch:
             return []
         return draft.guess(self._prefix, row.tokens, count)
 
-    def _predict(self, spans: list[Span]) -> deque[tuple[int, float]]:
+    def _predict(self, spans: list[Span]) -> deque[Outcome]:
         """A token for each prediction of each span, and each member of its row."""
         logits = self.model.forward(spans)
         picks, line = [], 0
@@ -104,44 +111,43 @@ class Batch:
         ending = self.ending
         return deque(choose(logits, picks, ending.rules, ending.codec.vocabulary) if picks else ())
 
-    def _advance(self, row: Row, span: Span, chosen: deque[tuple[int, float]]) -> list[Row]:
+    def _advance(self, row: Row, span: Span, chosen: deque[Outcome]) -> list[Row]:
         """What becomes of a row: itself, its forks where members disagree, or nothing."""
         outcomes = [chosen.popleft() for _ in range(span.predictions * len(row.members))]
-        held = len(row.slots)
         if len(row.members) > 1 and outcomes:
-            groups: dict[tuple[int, float], list[Member]] = {}
-            for member, outcome in zip(row.members, outcomes, strict=True):
-                groups.setdefault(outcome, []).append(member)
-            rows = [row.fork(members) for members in groups.values()]
-            for fork, outcome in zip(rows, groups, strict=True):
-                fork.append(*outcome)
+            rows = row.split(outcomes)
         else:
+            row.follow(outcomes, guessed=span.tokens[len(row.tokens) - len(row.slots) :])
             rows = [row]
-            guessed = span.tokens[len(row.tokens) - held :]
-            for outcome, guess in zip(outcomes, [*guessed, None], strict=False):
-                row.append(*outcome)
-                if row.finished or outcome[0] != guess:
-                    break
-        for ended in (row for row in rows if row.finished):
-            self._typical_length += (ended.generated - self._typical_length) / 32
-        rows = [row for row in rows if not row.finished]
-        self.cache.release(row.slots)
-        for going in rows:
-            going.slots = span.slots[: len(going.tokens) - 1]
-            self.cache.hold(going.slots)
-        return rows
+        going = []
+        for successor in rows:
+            if successor.finished:
+                self._typical_length += (successor.generated - self._typical_length) / 32
+            else:
+                successor.slots = span.slots[: len(successor.tokens) - 1]
+                going.append(successor)
+        return going
 
     def _set_youngest_aside(self) -> None:
         """Free its slots. It keeps its tokens, and reads them again when it returns."""
         if len(self.running) == 1:
             raise AbsconError("Too little memory for one sample; lower --max-tokens, or free some.")
         row = self.running.pop()
-        self.cache.release(row.slots)
         row.slots = row.slots[:0]
+        self._mark_slots()
         self.waiting.appendleft(row)
 
-    def _shrink(self, tokens: int) -> None:
-        if tokens == 1:
-            raise AbsconError("Too little memory for one token; free some, or use a smaller model.")
-        self.limits.step_tokens = tokens // 2
-        self.limits.samples = min(self.limits.samples, tokens // 2)
+    def _mark_slots(self) -> None:
+        self.cache.keep_only([row.slots for row in self.running])
+
+    @contextmanager
+    def _shrinking_if_memory_runs_out(self, tokens: int) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if tokens == 1:
+                raise AbsconError("Too little memory; free some, or use a smaller model.") from None
+            self.limits.step_tokens = tokens // 2
+            self.limits.samples = min(self.limits.samples, tokens // 2)

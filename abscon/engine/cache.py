@@ -24,21 +24,18 @@ class Cache:
             torch.empty(2, capacity, *shape, dtype=dtype, device=device) for shape in layers
         ]
         """For each layer: [keys or values, slot, head, size]."""
-        self._holders = np.zeros(capacity, np.int32)
+        self._used = np.zeros(capacity, bool)
 
     @property
     def free(self) -> int:
-        return self.capacity - int(np.count_nonzero(self._holders))
+        return self.capacity - int(np.count_nonzero(self._used))
 
     def find_free(self, count: int) -> NDArray[np.int32]:
         """The lowest slots, so that a small job touches little memory."""
-        return np.flatnonzero(self._holders == 0)[:count].astype(np.int32)
+        return np.flatnonzero(~self._used)[:count].astype(np.int32)
 
-    def hold(self, slots: NDArray[np.int32]) -> None:
-        self._holders[slots] += 1
-
-    def release(self, slots: NDArray[np.int32]) -> None:
-        self._holders[slots] -= 1
-
-    def clear(self) -> None:
-        self._holders[:] = 0
+    def keep_only(self, rows: Sequence[NDArray[np.int32]]) -> None:
+        """Free every slot that none of these rows holds."""
+        self._used[:] = False
+        if rows:
+            self._used[np.concatenate(rows)] = True

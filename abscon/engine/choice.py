@@ -23,10 +23,12 @@ class Pick(NamedTuple):
     uniform: float
 
 
-def choose(
-    logits: Tensor, picks: Sequence[Pick], rules: Rules, vocabulary: int
-) -> list[tuple[int, float]]:
-    """Each pick's token and raw log-probability. `logits` [lines, width] is overwritten."""
+Outcome = tuple[int, float]
+"""A token, and its log-probability before temperature, top-k and top-p."""
+
+
+def choose(logits: Tensor, picks: Sequence[Pick], rules: Rules, vocabulary: int) -> list[Outcome]:
+    """One outcome a pick. `logits` [lines, width] is overwritten."""
     lines, temperatures, uniforms = torch.tensor(picks, dtype=torch.float32).to(logits.device).T
     lines = lines.long()
     at_once = max(1, _ELEMENTS.get(logits.device.type, _ELEMENTS_ELSEWHERE) // logits.shape[1])

@@ -18,8 +18,6 @@ from transformers import AttentionInterface
 from abscon.engine.attention import NOTHING, Attention, Partial, Visible
 from abscon.engine.cache import Cache
 
-_PREFILL_TOKENS = 256
-
 
 class Span(NamedTuple):
     """One row's part of a step."""
@@ -41,7 +39,7 @@ class PackedModel:
         self.prefix: list[int] = []
         self.packed_prefix: list[Any] = []
 
-    def set_prefix(self, tokens: list[int]) -> None:
+    def set_prefix(self, tokens: list[int], at_once: int) -> None:
         """Compute the keys and values that come before every row. The cache must be unused."""
         if tokens == self.prefix:
             return
@@ -49,8 +47,8 @@ class PackedModel:
         if not tokens:
             return
         slots = np.arange(len(tokens), dtype=np.int32)
-        for start in range(0, len(tokens), _PREFILL_TOKENS):
-            end = start + _PREFILL_TOKENS
+        for start in range(0, len(tokens), at_once):
+            end = start + at_once
             self.forward([Span(tokens[start:end], slots[:end], 1)])
         pack = self.attention.pack_prefix
         self.packed_prefix = [pack(layer[:, : len(tokens)]) for layer in self.cache.layers]

@@ -71,7 +71,7 @@ def _packed_logits(model: Any, layout: Layout, attention: Attention, tokens: lis
     own = tokens[half:]
     cache = Cache(layout.layers, 2 * len(own), model.dtype, model.device)
     packed = PackedModel(model, cache, attention)
-    packed.set_prefix(tokens[:half])
+    packed.set_prefix(tokens[:half], half)
     first, second = np.split(cache.find_free(cache.capacity), 2)
     return packed.forward([Span(own[::-1], first, 0), Span(own, second, len(own))])
 

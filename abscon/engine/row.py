@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from abscon.engine.choice import Pick
+from abscon.engine.choice import Outcome, Pick
 from abscon.engine.text import Codec, Tokens
 from abscon.engine.work import Completion, Order, Rules
 
@@ -55,7 +55,24 @@ class Row:
     def generated(self) -> int:
         return len(self.tokens) - self.prompt_length
 
-    def fork(self, members: list[Member]) -> Self:
+    def split(self, outcomes: Sequence[Outcome]) -> list[Self]:
+        """Give each member its token: one row for each token that was drawn."""
+        groups: dict[Outcome, list[Member]] = {}
+        for member, outcome in zip(self.members, outcomes, strict=True):
+            groups.setdefault(outcome, []).append(member)
+        rows = [self._fork(members) for members in groups.values()]
+        for row, outcome in zip(rows, groups, strict=True):
+            row.append(*outcome)
+        return rows
+
+    def follow(self, outcomes: Sequence[Outcome], guessed: Sequence[int]) -> None:
+        """Take tokens in turn. Each after the first was drawn as if the guesses so far held."""
+        for outcome, guess in zip(outcomes, [*guessed, None], strict=False):
+            self.append(*outcome)
+            if self.finished or outcome[0] != guess:
+                return
+
+    def _fork(self, members: list[Member]) -> Self:
         twin = copy.copy(self)
         twin.members = members
         twin.tokens = self.tokens.copy()

@@ -1,12 +1,14 @@
 """The engine: a loaded model that turns a stream of prompts into samples."""
 
+import shutil
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from transformers import GenerationConfig
 
-from abscon.engine.attention import attention_for
+from abscon.engine.attention import Attention
 from abscon.engine.batch import Batch, Limits
 from abscon.engine.cache import Cache
 from abscon.engine.hardware import free_memory, is_out_of_memory
@@ -46,7 +48,7 @@ class Sampler:
         self.limits = Limits(256, 384, 24) if on_cpu else Limits(4096, 8192, 256)
 
         codec = Codec(tokenizer)
-        attention = attention_for(model.device)
+        attention = _attention_for(model.device)
         self.layout = probe(model, attention, codec.encode(_TYPICAL_TEXT)[:_PROBE_TOKENS])
         # Other models may read a layer's weights without calling it.
         if on_cpu and self.layout:
@@ -85,9 +87,8 @@ class Sampler:
             return []
 
         with routing_attention(self.model):
-            self.packed.cache.clear()
-            self.packed.set_prefix(prefix)
             batch = Batch(self.packed, ending, self.limits)
+            batch.read_prefix(prefix)
             while True:
                 poll()
                 batch.refill(take_rows)
@@ -110,6 +111,19 @@ def _end_tokens(model: Any, tokenizer: Any) -> frozenset[int]:
     named = model.generation_config.eos_token_id
     tokens = [*(named if isinstance(named, list) else [named]), tokenizer.eos_token_id]
     return frozenset(token for token in tokens if token is not None)
+
+
+def _attention_for(device: torch.device) -> Attention:
+    if device.type == "cpu":
+        from abscon.engine.cpu.attention import CpuAttention
+
+        return CpuAttention()
+    # Triton comes with torch on Linux only, and builds its launcher with a C compiler.
+    if device.type == "cuda" and find_spec("triton") and any(map(shutil.which, ("gcc", "clang"))):
+        from abscon.engine.cuda import CudaAttention
+
+        return CudaAttention()
+    return Attention()
 
 
 def _pack_weights(model: Any, codec: Codec, int8: bool) -> None:

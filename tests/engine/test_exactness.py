@@ -15,17 +15,17 @@ ORDERS = [(0.0, 0), (0.3, 1), (0.3, 2), (1.0, 3), (1.5, 4)]
 RULES = Rules(max_tokens=24, top_k=50, stops=tuple("abcdefghijkl0123"))
 
 
-def worst_error(reference, tokenizer, prefix, tails, samples):
-    errors = []
+def errors(reference, tokenizer, prefix, tails, samples):
+    found = []
     for tail, completions in zip(tails, samples, strict=True):
         prompt = tokenizer(prefix + tail)["input_ids"]
         for done in completions:
             ids = torch.tensor([prompt + done.tokens], device=reference.device)
             logprobs = reference(ids).logits[0, len(prompt) - 1 : -1].float().log_softmax(-1).cpu()
             expected = logprobs[range(len(done.tokens)), done.tokens]
-            errors += (expected - torch.tensor(done.logprobs)).abs().tolist()
-    assert len(errors) > 50
-    return max(errors)
+            found += (expected - torch.tensor(done.logprobs)).abs().tolist()
+    assert len(found) > 50
+    return found
 
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
@@ -40,7 +40,7 @@ def test_logprobs_match_a_plain_forward_pass(draw, name, prefix, device):
     assert sampler.packed is not None
     samples = draw(sampler, tokenizer, prefix, TAILS, ORDERS, RULES)
     assert len({len(done.tokens) for row in samples for done in row}) > 1
-    assert worst_error(reference, tokenizer, prefix, TAILS, samples) < 5e-4
+    assert max(errors(reference, tokenizer, prefix, TAILS, samples)) < 5e-4
 
 
 @pytest.mark.parametrize("name", ["phi", "mistral"])
@@ -49,7 +49,7 @@ def test_the_attention_for_other_devices_is_exact_too(draw, name):
     sampler = Sampler(copy.deepcopy(reference), tokenizer, cache_slots=2000)
     sampler.packed.attention = Attention()
     samples = draw(sampler, tokenizer, PREFIX, TAILS, ORDERS, RULES)
-    assert worst_error(reference, tokenizer, PREFIX, TAILS, samples) < 5e-4
+    assert max(errors(reference, tokenizer, PREFIX, TAILS, samples)) < 5e-4
 
 
 @pytest.mark.parametrize("name", ["gemma2", "bloom"])
@@ -60,7 +60,7 @@ def test_soft_caps_and_alibi_go_through_generate(draw, name):
     sampler = Sampler(model, tokenizer)
     assert sampler.packed is None
     samples = draw(sampler, tokenizer, PREFIX, TAILS, ORDERS, RULES)
-    assert worst_error(reference, tokenizer, PREFIX, TAILS, samples) < 5e-4
+    assert max(errors(reference, tokenizer, PREFIX, TAILS, samples)) < 5e-4
 
 
 def test_smollm2_matches_a_plain_forward_pass(draw):
@@ -70,4 +70,4 @@ def test_smollm2_matches_a_plain_forward_pass(draw):
     sampler = Sampler(copy.deepcopy(reference.requires_grad_(False)), tokenizer, cache_slots=2000)
     assert sampler.packed is not None
     samples = draw(sampler, tokenizer, PREFIX, TAILS, ORDERS, Rules(16, 50, stops=("\n\n",)))
-    assert worst_error(reference, tokenizer, PREFIX, TAILS, samples) < 2e-3
+    assert max(errors(reference, tokenizer, PREFIX, TAILS, samples)) < 2e-3

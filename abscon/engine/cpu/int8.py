@@ -48,15 +48,19 @@ class Int8Linear(nn.Module):
         lines = as_array(x.reshape(-1, x.shape[-1]).contiguous())
         whole, ranges = np.empty(lines.shape, np.uint8), np.empty((len(lines), 2), f32)
         _round_inputs(lines, self.scales, self.levels, whole, ranges)
-        # oneDNN takes one scale for all tokens, so ours are applied afterwards.
-        products = torch.ops.onednn.qlinear_pointwise.default(
-            *(torch.from_numpy(whole), 1.0, 0, self.packed, self.ones, self.zeros, None),
-            *(1.0, 0, torch.float32, "none", [], ""),
-        )
+        products = self.multiply(torch.from_numpy(whole))
         output = torch.empty_like(products, dtype=x.dtype)
         weights = (self.steps, self.sums, self.bias)
         _restore(products.numpy(), ranges, *weights, *self.gate, as_array(output))
         return output.view(*x.shape[:-1], -1)
+
+    def multiply(self, whole: Tensor) -> Tensor:
+        """Unscaled: oneDNN takes one scale for all tokens, so ours are applied afterwards."""
+        products: Tensor = torch.ops.onednn.qlinear_pointwise.default(
+            *(whole, 1.0, 0, self.packed, self.ones, self.zeros, None),
+            *(1.0, 0, torch.float32, "none", [], ""),
+        )
+        return products
 
 
 def quantize(linear: nn.Linear, activation: Any, typical: Tensor) -> Int8Linear | None:

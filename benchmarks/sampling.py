@@ -1,0 +1,135 @@
+"""Time abscon and its peers in turn, on the same prompts, stops and token limit.
+
+    python benchmarks/sampling.py --prompt arithmetic.txt --engines abscon,generate:2
+
+`name:N` gives a slow engine only the first N questions. Each engine runs in a process of its
+own (`sampling_engines.py`) and is warmed up on another prompt; loading the model is not timed.
+abscon's time includes parsing, storing and embedding. docs/performance.md has the set-up for
+OpenVINO.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from abscon.engine.hardware import activation_dtype, choose_device, choose_precision
+from abscon.sampling.local import LocalBackend
+from abscon.sampling.plan import Plan, asked_settings
+from abscon.tables import Column, Table, write_table
+from abscon.tasks import load_dataset
+
+RUNNER = Path(__file__).with_name("sampling_engines.py")
+ENGINES = ("abscon", "abscon-int8", "openvino", "openvino-int8", "generate", "generate-batch")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--engines", default="abscon,generate:2", help=", ".join(ENGINES))
+    parser.add_argument("--model", default="phi-1.5")
+    parser.add_argument("--dataset", default="svamp")
+    parser.add_argument("--prompt", type=Path)
+    parser.add_argument("--questions", type=int, default=32)
+    parser.add_argument("-n", type=int, default=10)
+    parser.add_argument("--max-tokens", type=int, default=150)
+    parser.add_argument("--featurizer", default="minilm")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--openvino-python", help="The Python of OpenVINO GenAI's environment.")
+    parser.add_argument("--openvino-model", help="The model, exported with 16-bit weights.")
+    parser.add_argument("--openvino-int8-model", help="The same with int8 weights.")
+    return parser.parse_args()
+
+
+def describe_workload(arguments: argparse.Namespace) -> dict:
+    """Prompts are rendered here, so that every engine gets the very same text."""
+    from abscon.engine.loading import Checkpoint
+    from abscon.engine.text import Codec
+
+    plan = Plan(arguments.model, prompt=arguments.prompt, chat=False)
+    dataset, backend = load_dataset(arguments.dataset), LocalBackend(arguments.device)
+    settings = backend.pin(asked_settings(plan, dataset.name), dataset.kind, None)
+    prefix, tails = backend.render(settings, dataset.questions[: arguments.questions])
+    codec = Codec(Checkpoint(settings.model, settings.revision).load_tokenizer())
+    shared = len(codec.encode_shared(prefix))
+    return {
+        **vars(arguments),
+        "prompt": arguments.prompt and str(arguments.prompt),
+        "model": settings.model,
+        "device": str(choose_device(arguments.device)),
+        "precision": settings.precision,
+        "prompts": [prefix + tail for tail in tails],
+        "prompt_tokens": [shared, *(len(codec.encode(prefix + tail)) - shared for tail in tails)],
+        "stops": settings.stops,
+        "temperature": 0.7,
+        "top_k": settings.top_k,
+    }
+
+
+def ceiling_tokens_per_second(model: str, device_name: str, precision: str | None) -> float:
+    """How fast tokens could go if only the weights' products took time, at their best rate."""
+    with torch.device("meta"):
+        outline = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(model))
+    weights = sum(m.weight.numel() for m in outline.modules() if isinstance(m, torch.nn.Linear))
+    device = choose_device(device_name)
+    precision = choose_precision(precision, device)
+    rows, dtype = 512 if device.type == "cpu" else 8192, activation_dtype(precision, device)
+    layer = torch.nn.Sequential(torch.nn.Linear(2048, 8192, dtype=dtype, device=device))
+    x = torch.randn(rows, 2048, dtype=dtype, device=device)
+    if device.type == "cpu":
+        from abscon.engine.cpu.linear import pack_linears
+
+        pack_linears(layer.requires_grad_(False), {layer[0]: x} if precision == "int8" else None)
+    product = layer[0]
+    if precision == "int8":
+        product, x = product.multiply, x.to(torch.uint8)
+    best = float("inf")
+    for _ in range(20):
+        start = time.perf_counter()
+        for _ in range(4):
+            output = product(x)
+        output[0, 0].item()
+        best = min(best, (time.perf_counter() - start) / 4)
+    return rows * 2048 * 8192 / best / weights
+
+
+def measure(engine: str, workload: dict, ceiling: float) -> dict:
+    name, _, fewer = engine.partition(":")
+    prompts = workload["prompts"][: int(fewer) if fewer else None]
+    python = workload["openvino_python"] if name.startswith("openvino") else sys.executable
+    job = json.dumps(workload | {"prompts": prompts})
+    done = subprocess.run([python, RUNNER, name], input=job, text=True, stdout=subprocess.PIPE)
+    done.check_returncode()
+    result = json.loads(done.stdout.splitlines()[-1])
+    assert result["samples"] == len(prompts) * workload["n"], result
+    needed = sum(workload["prompt_tokens"][: len(prompts) + 1]) + result["tokens"]
+    return {
+        "engine": name,
+        "questions": len(prompts),
+        "samples/s": result["samples"] / result["seconds"],
+        "tokens/s": result["tokens"] / result["seconds"],
+        "peak GB": result["peak_bytes"] / 1e9,
+        "% of ceiling": 100 * needed / result["seconds"] / ceiling,
+    }
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    workload = describe_workload(arguments)
+    rows = []
+    for engine in arguments.engines.split(","):
+        precision = "int8" if "int8" in engine else None
+        ceiling = ceiling_tokens_per_second(workload["model"], arguments.device, precision)
+        rows.append(measure(engine, workload, ceiling))
+        print(rows[-1], file=sys.stderr)
+    columns = [Column("engine")]
+    columns += [Column(key, show="{:.4g}".format, numeric=True) for key in list(rows[0])[1:]]
+    write_table(Table(columns, rows), "markdown", sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

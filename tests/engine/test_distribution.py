@@ -1,0 +1,72 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chi2_contingency, chisquare
+from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+
+from abscon.engine.choice import Pick, choose
+from abscon.engine.sampler import Sampler
+from abscon.engine.work import Rules
+from tests.tiny_models import VOCABULARY, tiny_model, tiny_tokenizer
+
+
+def warped(logits, temperature, top_k=0, top_p=1.0):
+    """The distribution as transformers defines it."""
+    scores = TemperatureLogitsWarper(temperature)(None, logits[None].clone())
+    scores = TopKLogitsWarper(top_k)(None, scores) if top_k else scores
+    scores = TopPLogitsWarper(top_p)(None, scores) if top_p < 1 else scores
+    return scores[0].double().softmax(0).numpy()
+
+
+@pytest.mark.parametrize("width", [1000, 12_800])
+@pytest.mark.parametrize("top_k, top_p", [(50, 1.0), (0, 1.0), (0, 0.8), (20, 0.6)])
+def test_evenly_spread_uniforms_give_each_token_its_share(width, top_k, top_p):
+    logits = torch.randn(2, width, generator=torch.Generator().manual_seed(0)) * 3
+    picks = [Pick(1, 0.7, (step + 0.5) / 1000) for step in range(1000)]
+    chosen = choose(logits.clone(), picks, Rules(1, top_k, top_p), width)
+    tokens = [token for token, _ in chosen]
+    expected = warped(logits[1], 0.7, top_k, top_p)
+    assert np.abs(np.bincount(tokens, minlength=width) / 1000 - expected).max() < 0.0011
+    assert expected[tokens].min() > 0
+    raw = logits[1].log_softmax(0)[tokens].tolist()
+    assert [logprob for _, logprob in chosen] == pytest.approx(raw, abs=1e-4)
+
+
+def test_temperature_zero_is_greedy_and_padding_is_never_drawn():
+    logits = torch.tensor([[0.0, 2.0, 1.9, 9.0]])
+    picks = [Pick(0, temperature, at) for temperature in (0.0, 1.0) for at in (0.0, 0.9999999)]
+    assert [token for token, _ in choose(logits, picks, Rules(1), 3)] == [1, 1, 0, 2]
+
+
+def test_samples_that_share_rows_follow_the_model_and_stay_independent(draw):
+    reference, tokenizer = tiny_model("llama"), tiny_tokenizer()
+    orders = [((0.9, 0.5)[seed // 2 % 2], seed) for seed in range(6000)]
+    sampler = Sampler(tiny_model("llama"), tokenizer, cache_slots=2000)
+    (samples,) = draw(sampler, tokenizer, "Q: ", ["Why?"], orders, Rules(2, top_k=3))
+    prompt = tokenizer("Q: Why?")["input_ids"]
+
+    def following(tokens, temperature):
+        logits = reference(torch.tensor([prompt + tokens])).logits[0, -1, :VOCABULARY]
+        return {t: p for t, p in enumerate(warped(logits, temperature, 3)) if p}
+
+    for temperature in (0.9, 0.5):
+        expected = {
+            (first, second): p * q
+            for first, p in following([], temperature).items()
+            for second, q in following([first], temperature).items()
+        }
+        pairs = zip(samples, orders, strict=True)
+        drawn = [tuple(done.tokens) for done, order in pairs if order[0] == temperature]
+        counts = Counter(drawn)
+        assert set(counts) <= set(expected)
+        observed = [counts[pair] for pair in expected]
+        assert chisquare(observed, np.array([*expected.values()]) * len(drawn)).pvalue > 0.01
+
+        # Neighbours that drew the same first token went on in one row.
+        first = Counter(pair[0] for pair in drawn).most_common(1)[0][0]
+        neighbours = zip(drawn[::2], drawn[1::2], strict=True)
+        shared = Counter((a[1], b[1]) for a, b in neighbours if a[0] == b[0] == first)
+        seconds = list(following([first], temperature))
+        assert chi2_contingency([[shared[a, b] for b in seconds] for a in seconds]).pvalue > 0.01

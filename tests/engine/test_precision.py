@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from abscon.engine.hardware import choose_precision, cpu_has
+from abscon.engine.sampler import Sampler
+from tests.engine.test_exactness import DEVICES, ORDERS, PREFIX, RULES, TAILS, errors
+from tests.tiny_models import tiny_model, tiny_tokenizer
+
+SPREAD = {"initializer_range": 0.05}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["phi", "mistral"])
+def test_bf16_stays_close_to_fp32(draw, name, device):
+    model, tokenizer = tiny_model(name, **SPREAD).to(device, torch.bfloat16), tiny_tokenizer()
+    sampler = Sampler(model, tokenizer, cache_slots=2000)
+    assert sampler.packed is not None
+    samples = draw(sampler, tokenizer, PREFIX, TAILS, ORDERS, RULES)
+    assert max(errors(tiny_model(name, **SPREAD), tokenizer, PREFIX, TAILS, samples)) < 0.05
+
+
+@pytest.mark.skipif(not cpu_has("avx2"), reason="int8 needs an x86 CPU")
+@pytest.mark.parametrize("name", ["phi", "llama"])
+def test_int8_stays_close_to_fp32(draw, name):
+    tokenizer = tiny_tokenizer()
+    sampler = Sampler(tiny_model(name, **SPREAD), tokenizer, int8=True, cache_slots=2000)
+    assert sum(type(layer).__name__ == "Int8Linear" for layer in sampler.model.modules()) > 8
+    samples = draw(sampler, tokenizer, PREFIX, TAILS, ORDERS, RULES)
+    assert max(errors(tiny_model(name, **SPREAD), tokenizer, PREFIX, TAILS, samples)) < 0.1
+
+
+def test_the_automatic_precision_is_never_fp16_or_int8():
+    assert choose_precision(None, torch.device("cpu")) in ("fp32", "bf16")
+
+
+@pytest.mark.skipif(not cpu_has("avx512_f"), reason="this CPU takes the narrower path anyway")
+def test_a_cpu_with_only_avx2_is_exact_too():
+    narrower = {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "ATEN_CPU_CAPABILITY": "avx2",
+    }
+    test = "tests/engine/test_exactness.py::test_logprobs_match_a_plain_forward_pass"
+    command = [sys.executable, "-m", "pytest", "-q", f"{test}[phi-few-shot-cpu]"]
+    done = subprocess.run(command, env=os.environ | narrower, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from abscon.engine.row import Ending, Row
+from abscon.engine.text import Codec
+from abscon.engine.work import Order, Rules
+from tests.tiny_models import tiny_tokenizer
+
+CODEC = Codec(tiny_tokenizer())
+END = CODEC.tokenizer.eos_token_id
+
+
+def write(tokens, codec=CODEC, prompt="A:", **rules):
+    done = []
+    ending = Ending(Rules(**({"max_tokens": 999} | rules)), codec, frozenset([END]))
+    row = Row(codec.encode(prompt), [Order(1.0, 0, done.append)], ending)
+    for token in [*tokens, END]:
+        if not row.finished:
+            row.append(token, -1.0)
+    return done[0]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.text("ab \nQ:é算🙂", max_size=30))
+def test_text_ends_at_its_first_stop_and_offsets_follow_characters(text):
+    done = write(CODEC.encode(text), stops=("\n\n", "\nQ:"))
+    kept = text[
+        : min((text + stop).index(stop) if stop in text else 99 for stop in ("\n\n", "\nQ:"))
+    ]
+    assert (done.text, done.finish_reason) == (kept, "stop")
+    assert done.offsets == [at for at, letter in enumerate(kept) for _ in letter.encode()]
+    assert len(done.logprobs) == len(done.offsets)
+
+
+@pytest.mark.parametrize(
+    "text, kept, reason",
+    [("abcd", "abc", "length"), ("ab.", "ab", "stop"), ("ab算", "ab\ufffd", "length")],
+)
+def test_the_token_limit(text, kept, reason):
+    assert write(CODEC.encode(text), max_tokens=3, stops=(".",))[:2] == (kept, reason)
+
+
+def test_a_sentencepiece_token_keeps_its_leading_space():
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    words = Tokenizer(models.WordLevel({"▁A:": 0, "▁so": 1, "▁.": 2}))
+    words.pre_tokenizer, words.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=words, clean_up_tokenization_spaces=True)
+    assert write([1, 2], Codec(tokenizer)).text == " so ."
