@@ -34,7 +34,7 @@ class RunFeed:
                 stored.key: stored_answers(store, stored.key) if stored.sample_count else {}
                 for stored in due
             }
-        # A kill can fall between storing a question's last sample and marking it settled.
+        # A merge or an import may have brought the samples that settle a question.
         settled = {stored.key for stored in due if not self._wave(stored)}
         settle_questions(store, run, settled)
         self._unstarted = deque(stored for stored in due if stored.key not in settled)
@@ -65,7 +65,7 @@ class RunFeed:
             else:
                 spared = stored.wanted - len(answers)
                 del self._answers[stored.key], self._awaited[stored.key]
-        self.writer.put(Finished(stored, sample, settles=spared > 0))
+        self.writer.put(Finished(stored.key, sample, settles=spared > 0))
         self.delivered += 1
         self.remaining -= 1 + spared
         self._wait_for_room()

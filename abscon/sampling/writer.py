@@ -4,23 +4,27 @@ import logging
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 from abscon.sampling.patience import impatient
 from abscon.store import Store, StoreBusy
-from abscon.store.questions import StoredQuestion, settle_questions
+from abscon.store.questions import get_question, settle_questions
 from abscon.store.runs import Run, State, count_run, current_run, set_state
 from abscon.store.samples import Sample, add_samples
 
 COMMIT_SECONDS = 1.0
 MAX_SAMPLES_WAITING = 20_000
 MAX_CHARACTERS_WAITING = 32_000_000
+_SAMPLES_PER_COMMIT = 2_000
+_CHARACTERS_PER_COMMIT = 200_000
 
 log = logging.getLogger(__name__)
 
 
 class Finished(NamedTuple):
-    question: StoredQuestion
+    key: int
+    """The question's."""
     sample: Sample
     settles: bool
     """Whether the question needs no more samples, though it has fewer than it wanted."""
@@ -56,7 +60,7 @@ class Writer:
         self._closing = True
         self._hurry.set()
         if self.blocked and self._waiting:
-            log.warning(f"{len(self._waiting)} samples are not stored yet; Ctrl-C gives them up.")
+            log.warning(f"{len(self._waiting)} samples wait for the store; Ctrl-C now loses them.")
         while not self._ended.is_set():
             try:
                 self._ended.wait(0.1)
@@ -102,7 +106,8 @@ class Writer:
 
     def _try_to_store(self) -> None:
         try:
-            self._store(list(self._waiting.copy()))
+            for batch in _batches(self._waiting.copy()):
+                self._store(batch)
             self._read_back()
         except StoreBusy:
             if not self.blocked:
@@ -117,10 +122,12 @@ class Writer:
             self.blocked = False
 
     def _store(self, batch: list[Finished]) -> None:
-        if not batch:
-            return
-        add_samples(self.store, self.run, [(one.question, one.sample) for one in batch])
-        settle_questions(self.store, self.run, [one.question.key for one in batch if one.settles])
+        with self.store.write():
+            # Read again: a gold answer may have been corrected since sampling began.
+            run = current_run(self.store, self.run)
+            now = {key: get_question(self.store, key) for key in {one.key for one in batch}}
+            add_samples(self.store, run, [(now[one.key], one.sample) for one in batch])
+            settle_questions(self.store, run, [one.key for one in batch if one.settles])
         for _ in batch:
             self._characters_stored += self._waiting.popleft().characters
 
@@ -135,3 +142,17 @@ class Writer:
             with self.store.write():
                 if current_run(self.store, self.run).state == "queued":
                     set_state(self.store, self.run, "running")
+
+
+def _batches(waiting: Iterable[Finished]) -> Iterator[list[Finished]]:
+    """Each fits SQLite's page cache. A larger one would wait for a reader at every insert."""
+    batch: list[Finished] = []
+    characters = 0
+    for finished in waiting:
+        batch.append(finished)
+        characters += finished.characters
+        if len(batch) == _SAMPLES_PER_COMMIT or characters >= _CHARACTERS_PER_COMMIT:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

@@ -7,6 +7,7 @@ import pytest
 from abscon.errors import AbsconError
 from abscon.sampling import control
 from abscon.sampling.plan import Shard
+from abscon.sampling.prepare import prepare
 from abscon.store import open_store
 from abscon.store.runs import get_run
 from tests.sampling.harness import question
@@ -127,6 +128,19 @@ def test_an_edited_file_retires_and_regrades_but_loses_nothing(bench):
     bench.sample(samples=4)
     assert bench.count() == 28
     assert bench.rows("SELECT question FROM questions WHERE retired") == [("And how many now?",)]
+
+
+def test_a_label_corrected_during_sampling_grades_the_later_samples_too(bench):
+    def correct_it(report):
+        if report.done == 0:
+            bench.write_questions([question(0, answer=99)])
+            with prepare(bench.db, bench.plan()):
+                pass
+
+    bench.write_questions([question(0)])
+    bench.server.delay = 0.4
+    bench.sample(watch=correct_it)
+    assert bench.rows("SELECT gold, samples, correct_samples FROM questions") == [("99", 10, 0)]
 
 
 def test_another_file_of_the_same_name_is_another_run_but_a_moved_one_is_not(bench, tmp_path):
