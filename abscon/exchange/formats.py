@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from abscon.errors import AbsconError
 from abscon.exchange.inspect_log import is_inspect_item, read_inspect_log
 from abscon.exchange.lines import Line
 from abscon.exchange.lm_eval import is_lm_eval, read_lm_eval
+from abscon.exchange.output import SQLITE_HEADER
 from abscon.exchange.own_format import read_own_format
 from abscon.tasks import Columns, read_jsonl
-from abscon.tasks.files import format_suffix, open_bytes
+from abscon.tasks.files import open_bytes
 from abscon.tasks.json_document import read_json_records
 
 _INSPECT_JSON = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,[^{]*"eval"\s*:\s*\{')
@@ -19,7 +21,10 @@ _INSPECT_JSON = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,[^{]*"eval"\s*:\s*\
 def read_lines(path: Path, columns: Columns) -> Iterator[Line]:
     if path.suffix.lower() == ".eval":
         return read_inspect_log(path, "eval")
-    if format_suffix(path) == ".json" and path.is_file() and _INSPECT_JSON.match(_head(path)):
+    head = _head(path) if path.is_file() else b""
+    if head.startswith(SQLITE_HEADER):
+        raise AbsconError(f"{path} is a database. If it is a store, join it with `abscon merge`.")
+    if _INSPECT_JSON.match(head):
         return read_inspect_log(path, "json")
     # Telling a JSON document from JSON Lines reads the file twice, which a pipe does not allow.
     records = read_json_records(path, columns) if path.is_file() else read_jsonl(path)

@@ -14,7 +14,7 @@ from typing import TextIO
 
 from abscon.errors import AbsconError
 
-_SQLITE_HEADER = b"SQLite format 3\0"
+SQLITE_HEADER = b"SQLite format 3\0"
 _SQLITE_SIDE_FILES = ("-journal", "-wal", "-shm")
 # Raw in JSON, these would end a line for str.splitlines, or act on a terminal.
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -28,33 +28,39 @@ def write_jsonl(rows: Iterable[object], stream: TextIO) -> None:
 
 
 @contextmanager
-def open_output(path: Path | TextIO) -> Iterator[TextIO]:
-    """UTF-8 text, compressed if the name ends in .gz or .xz. It never replaces a store."""
-    if not isinstance(path, Path):
-        yield path
-        return
+def open_output(output: Path | TextIO) -> Iterator[TextIO]:
+    """A file is UTF-8, compressed if its name ends in .gz or .xz. It never replaces a store."""
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            with _open_text(path, path.suffix) as stream:
+        if not isinstance(output, Path):
+            yield output
+            output.flush()
+        else:
+            # A pipe or a device cannot be replaced.
+            special = output.exists() and not output.is_file()
+            with _open_text(output, output.suffix) if special else _replacing(output) as stream:
                 yield stream
-            return
-        target = path.resolve()
-        _refuse_store(target, path)
-        partial = target.with_name(f".{secrets.token_hex(4)}.partial")
-        try:
-            with _open_text(partial, path.suffix) as stream:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
-                yield stream
-            with partial.open("rb+") as written:
-                os.fsync(written.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise AbsconError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+        name = output if isinstance(output, Path) else "the export"
+        raise AbsconError(f"Cannot write {name}: {error.strerror}. Name another file.") from None
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    target = path.resolve()
+    _refuse_store(target, path)
+    partial = target.with_name(f".abscon-{secrets.token_hex(4)}.partial")
+    try:
+        with _open_text(partial, path.suffix) as stream:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            yield stream
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _open_text(path: Path, suffix: str) -> TextIO:
@@ -71,5 +77,5 @@ def _refuse_store(target: Path, shown: Path) -> None:
     main = target.with_name(target.name.removesuffix(side) or target.name)
     if main.is_file():
         with main.open("rb") as stream:
-            if stream.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+            if stream.read(len(SQLITE_HEADER)) == SQLITE_HEADER:
                 raise AbsconError(f"{shown} holds a database. Export to another file.")

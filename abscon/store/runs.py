@@ -67,6 +67,8 @@ def list_runs(store: Store) -> list[Run]:
 
 
 def find_run(store: Store, name: str) -> Run | None:
+    if not name.isprintable():  # No run has such a name, and SQLite may not take it.
+        return None
     return next(iter(_select(store, "WHERE name = ?", name)), None)
 
 

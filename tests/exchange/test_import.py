@@ -136,6 +136,7 @@ def test_a_bad_line_is_named_and_nothing_is_stored(store, jsonl, bad, cause):
     ("content", "cause"),
     [
         ("", "no samples"),
+        ("SQLite format 3\0", "abscon merge"),
         ('{"question": "a", "samples": []}', "no samples"),
         ('{"question": "a", "samples": ["x"', "not valid JSON"),
         ('{"question": ' + "[" * 100_000, "nested deeper"),
