@@ -26,7 +26,7 @@ from abscon.analysis.evaluation import FAILURES, Evaluation, Failure, evaluate
 from abscon.analysis.learned import fit
 from abscon.analysis.maps import Cluster, ClusterMap, MapPoint, Projection, cluster_map
 from abscon.analysis.options import Options
-from abscon.analysis.publishing import publish
+from abscon.analysis.publishing import fill_views, publish
 from abscon.analysis.questions import (
     QuestionSummary,
     VotedAnswer,
@@ -92,6 +92,7 @@ __all__ = [
     "default_methods_for",
     "diagnose",
     "evaluate",
+    "fill_views",
     "fit",
     "label_clusters",
     "load_run",

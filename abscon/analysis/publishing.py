@@ -1,7 +1,7 @@
 """Put a run's checks, causes, votes and cluster labels where SQL can read them."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
@@ -9,15 +9,34 @@ import numpy as np
 
 from abscon.analysis.causes import CAUSES, causes_of
 from abscon.analysis.checks import checks_of
-from abscon.analysis.clusters import ClusterLabels
+from abscon.analysis.clusters import ClusterLabels, compare_featurizers
 from abscon.analysis.data import RunData, spell
 from abscon.analysis.evaluation import Evaluation
 from abscon.analysis.keeping import code_stamp, stamp_of
 from abscon.analysis.questions import answers_from
+from abscon.analysis.report import Methods, report
 from abscon.methods.arrays import Bools, Ints
+from abscon.progress import Progress, no_progress
 from abscon.store import findings
 
 _Rows = Iterable[tuple[Any, ...]]
+
+
+def fill_views(
+    data: RunData, views: Collection[str], methods: Methods = None, progress: Progress = no_progress
+) -> bool:
+    """Compute what these views need, passing over what is unavailable, and `publish` it."""
+    if not data.questions:
+        return True
+    evaluations, clusters = [], []
+    if "checks" in views or "causes" in views:
+        checks_of(data, progress)
+    if "votes" in views:
+        results = report(data, methods, progress=progress).results
+        evaluations = [one.evaluation for one in results if one.evaluation]
+    if "clusters" in views:
+        clusters = [one.clusters for one in compare_featurizers(data, 2, progress) if one.clusters]
+    return publish(data, evaluations, clusters)
 
 
 def publish(

@@ -7,7 +7,7 @@ import pytest
 
 import abscon.analysis.checks
 import abscon.analysis.publishing
-from abscon.analysis import checks_of, evaluate, label_clusters, load_run, publish, report
+from abscon.analysis import checks_of, evaluate, fill_views, load_run, publish, report
 from abscon.methods import registry, weight
 from abscon.store.runs import delete_run, mark_changed
 from abscon.store.sql import run_query
@@ -44,11 +44,6 @@ def register_slow(log, favourite):
 
 def counts(store):
     return [run_query(store, f"SELECT count(*) FROM {view}").rows[0][0] for view in VIEWS]
-
-
-def fill_views(data):
-    evaluations = [one.evaluation for one in report(data).results]
-    return publish(data, evaluations, [label_clusters(data)])
 
 
 def test_a_top_up_checks_only_the_questions_that_it_touched(write_run, checked_texts):
@@ -124,7 +119,7 @@ def test_embeddings_that_arrive_later_are_seen(write_run):
 
 def test_the_views_agree_with_the_analysis_and_empty_when_the_run_changes(store, data):
     assert counts(store) == [0, 0, 0, 0]
-    assert fill_views(data)
+    assert fill_views(data, VIEWS)
     filled = [400, int((~data.samples.correct).sum()), 5 * 40, 400]
     assert counts(store) == filled
     scores = dict(run_query(store, "SELECT method, avg(score) FROM votes GROUP BY 1").rows)
@@ -134,26 +129,26 @@ def test_the_views_agree_with_the_analysis_and_empty_when_the_run_changes(store,
 
     mark_changed(store, data.run)
     assert counts(store) == [0, 0, 0, 0]
-    fill_views(data)  # From a snapshot that is out of date.
+    fill_views(data, VIEWS)  # From a snapshot that is out of date.
     assert counts(store) == [0, 0, 0, 0]
-    fill_views(load_run(store, "made-up"))
+    fill_views(load_run(store, "made-up"), VIEWS)
     assert counts(store) == filled
 
 
 def test_rows_made_by_other_code_go_when_the_views_are_filled(store, data, monkeypatch):
-    fill_views(data)
+    fill_views(data, VIEWS)
     monkeypatch.setattr(abscon.analysis.publishing, "code_stamp", lambda: 1)
     publish(load_run(store, "made-up"), [evaluate(data)])
     assert counts(store) == [0, 0, 40, 0]
 
 
 def test_part_of_a_run_fills_no_view(store):
-    fill_views(load_run(store, "made-up", limit=5))
+    fill_views(load_run(store, "made-up", limit=5), VIEWS)
     assert counts(store) == [0, 0, 0, 0]
 
 
 def test_deleting_a_run_deletes_what_was_derived(store, data):
-    fill_views(data)
+    fill_views(data, VIEWS)
     delete_run(store, data.run)
     for table in ("question_result", "run_result", "sample_check", "question_vote"):
         assert run_query(store, f"SELECT * FROM {table}").rows == []
