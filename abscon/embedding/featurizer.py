@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from abscon.embedding.names import FEATURIZERS
+from abscon.engine.cpu.linear import pack_linears
 from abscon.engine.hardware import choose_device, has_fast_bf16
 from abscon.engine.loading import quieten_transformers
 from abscon.engine.source import explaining_load_errors
@@ -15,6 +16,8 @@ from abscon.engine.source import explaining_load_errors
 # Batches of about this many characters: on a CPU, small enough to stay in its cache.
 _BATCH_CHARACTERS = {"cpu": 6_000}
 _BATCH_CHARACTERS_ELSEWHERE = 60_000
+# Others may read a layer's weights without calling it.
+_PACKABLE = ("bert", "roberta", "xlm-roberta", "mpnet")
 
 
 class Featurizer:
@@ -29,7 +32,15 @@ class Featurizer:
             self.model = SentenceTransformer(
                 source, device=str(self.device), model_kwargs={"dtype": dtype}
             )
+            self.model.encode(["Does it pad?", "Yes."], show_progress_bar=False)
         self.model.eval().requires_grad_(False)
+        encoder = self.model[0]
+        encoder.register_forward_hook(_widen_tokens)
+        for later in list(self.model)[1:]:
+            later.float()
+        model_type = getattr(getattr(encoder, "config", None), "model_type", None)
+        if self.device.type == "cpu" and model_type in _PACKABLE:
+            pack_linears(encoder)
 
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
         """[text, feature], little-endian. Text beyond the model's length limit is left out."""
@@ -47,6 +58,12 @@ class Featurizer:
             count = max(1, characters // (len(longest_first[start]) + 20))
             yield longest_first[start : start + count]
             start += count
+
+
+def _widen_tokens(_: object, __: object, features: dict[str, torch.Tensor]) -> None:
+    """Pool in fp32: one question's samples differ by little more than bf16 resolves."""
+    if "token_embeddings" in features:
+        features["token_embeddings"] = features["token_embeddings"].float()
 
 
 @lru_cache(maxsize=2)

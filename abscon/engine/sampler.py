@@ -136,9 +136,10 @@ def _pack_weights(model: Any, codec: Codec, int8: bool) -> None:
 
 def _allocate(model: Any, layout: Layout, slots: int | None, weight_bytes: int) -> Cache:
     if slots is None:
-        budget = free_memory(model.device) // 2
-        if model.device.type != "cuda":  # the memory is shared with the user's other work
-            budget = min(budget, max(weight_bytes, 2**31))
+        free = free_memory(model.device)
+        # Other than on a card of its own, the memory is shared with the user's other work.
+        modest = min(free // 2, max(weight_bytes, 2**31))
+        budget = free * 3 // 4 if model.device.type == "cuda" else modest
         slot_bytes = sum(2 * heads * size * model.dtype.itemsize for heads, size in layout.layers)
         slots = min(budget // slot_bytes, 2**19)
     while True:

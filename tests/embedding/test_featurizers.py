@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+
+from abscon.embedding import embed_run, featurizer_name
+from abscon.embedding.featurizer import load_featurizer
+from abscon.embedding.names import FEATURIZERS
+from abscon.errors import AbsconError
+from abscon.store import open_store
+from abscon.store.embeddings import Features, kept_features
+from abscon.store.questions import QuestionEntry, put_questions
+from abscon.store.runs import create_run
+from abscon.store.samples import Sample, add_samples
+from abscon.store.settings import RunSettings
+from abscon.store.sql import run_query
+from abscon.tasks.question import Question
+
+TEXTS = ["So 3 + 4 = 7. The answer is 7.", "", "Twelve eggs, less five. " * 200, "The answer is 9."]
+
+
+@pytest.fixture(scope="module")
+def old_bert(tmp_path_factory):
+    """Like SciBERT and MathBERT: `.bin` weights, and a bare vocabulary with no length limit."""
+    from transformers import BertConfig, BertForMaskedLM
+
+    folder = tmp_path_factory.mktemp("bert")
+    words = "[PAD] [UNK] [CLS] [SEP] [MASK] the answer is so eggs less five . , 3 4 7 9".split()  # noqa: SIM905
+    (folder / "vocab.txt").write_text("\n".join(words))
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
+    config.save_pretrained(folder)
+    torch.save(BertForMaskedLM(config).state_dict(), folder / "pytorch_model.bin")
+    return str(folder)
+
+
+@pytest.mark.parametrize("name", ["minilm", "old bert"])
+def test_vectors_agree_with_sentence_transformers(name, old_bert):
+    from sentence_transformers import SentenceTransformer
+
+    name = old_bert if name == "old bert" else name
+    vectors = load_featurizer(name, "cpu").embed(TEXTS)
+    expected = SentenceTransformer(FEATURIZERS.get(name, name), device="cpu").encode(TEXTS)
+    lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(expected, axis=1)
+    assert vectors.dtype == "<f4"
+    assert ((vectors * expected).sum(1) / lengths).min() > 0.999
+
+
+def test_equal_text_is_embedded_once_and_a_bad_featurizer_is_not_kept(tmp_path, old_bert):
+    store = open_store(tmp_path / "store.db", create=True)
+    run = create_run(store, "run", "number", RunSettings("own"))
+    (question,) = put_questions(store, run, [QuestionEntry(Question("1", "How many?"), 0, 3)])
+    texts = ["The answer is 7.", "The answer is 7.", "The answer is 9."]
+    add_samples(store, run, [(question, Sample(*numbered)) for numbered in enumerate(texts)])
+
+    with pytest.raises(AbsconError, match="Could not load"):
+        embed_run(store, run, Features(str(tmp_path)))
+    plain, masked = Features(old_bert), Features(old_bert, masked=True)
+    assert [embed_run(store, run, features) for features in (plain, masked, plain)] == [2, 1, 0]
+    assert kept_features(store, run) == [plain, masked]
+    query = (
+        "SELECT count(*), count(DISTINCT vector), length(vector) FROM embeddings GROUP BY masked"
+    )
+    assert run_query(store, query).rows == [(3, 2, 128), (3, 1, 128)]
+
+
+def test_a_featurizer_has_one_name():
+    assert featurizer_name("SciBERT") == featurizer_name(FEATURIZERS["scibert"]) == "scibert"
+    assert featurizer_name("none") is None

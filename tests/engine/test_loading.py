@@ -1,0 +1,112 @@
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import torch
+
+from abscon.engine.hardware import choose_device
+from abscon.engine.loading import Checkpoint
+from abscon.engine.source import find_revision, model_name
+from abscon.errors import AbsconError
+from abscon.sampling.local import LocalBackend
+from abscon.store.settings import RunSettings
+from abscon.tasks.question import Question
+from tests.tiny_models import tiny_model, tiny_model_folder
+
+CPU = torch.device("cpu")
+TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content | trim }}{% endfor %}<assistant>"
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        gated = "Llama" in self.path
+        self.send_response(403 if gated else 404)
+        self.send_header("X-Error-Code", "GatedRepo" if gated else "RepoNotFound")
+        self.end_headers()
+
+
+@pytest.mark.parametrize(
+    "model, offline, cause",
+    [("llama-2-7b", "0", "is gated"), ("no/such", "0", "neither a"), ("phi-2", "1", "of reach")],
+)
+def test_a_model_that_cannot_be_had_gets_one_line(tmp_path, model, offline, cause):
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        environment = os.environ | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HOME": str(tmp_path / "hub"),
+            "HF_HUB_OFFLINE": offline,
+        }
+        command = [sys.executable, "-m", "abscon", "sample", "--model", model]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        hub.shutdown()
+    assert done.returncode == 1
+    assert cause in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert not (tmp_path / "abscon.db").exists()
+
+
+def test_a_model_too_large_for_memory_is_refused_before_its_weights_are_read(tmp_path):
+    config = tiny_model("llama").config
+    config.intermediate_size = 2**34
+    config.save_pretrained(tmp_path)
+    checkpoint = Checkpoint(str(tmp_path), find_revision(str(tmp_path), None))
+    with pytest.raises(AbsconError, match="GB of memory"):
+        checkpoint.load_model(torch.float32, CPU)
+
+
+def test_new_weights_in_a_folder_are_a_new_revision(tmp_path):
+    name = model_name(str(tiny_model_folder(tmp_path)))
+    checkpoint = Checkpoint(name, find_revision(name, None))
+    model = checkpoint.load_model(torch.float32, CPU)
+    model.lm_head.weight.mul_(1.01)
+    model.save_pretrained(tmp_path)
+    with pytest.raises(AbsconError, match="has changed"):
+        checkpoint.load_model(torch.float32, CPU)
+
+
+def test_an_absent_device_is_named():
+    with pytest.raises(AbsconError, match="no device 'cuda:99'"):
+        choose_device("cuda:99")
+
+
+def test_a_prompt_that_does_not_fit_is_refused_and_not_cut(tmp_path):
+    folder = tiny_model_folder(tmp_path, max_position_embeddings=64)
+    backend = LocalBackend("cpu")
+    asked = RunSettings("own", str(folder), prompt="{question}", max_tokens=20)
+    settings = backend.pin(asked, "number", None)
+    assert backend.render(settings, [Question("1", "a" * 44)]) == ("", ["a" * 44])
+    with pytest.raises(AbsconError, match=r"question 2 has 45 tokens.*exceeds the 64"):
+        backend.render(settings, [Question("2", "a" * 45)])
+
+
+def test_a_chat_model_gets_its_template_and_limits_that_suit_it(tmp_path):
+    folder = tiny_model_folder(tmp_path)
+    (folder / "chat_template.jinja").write_text(TEMPLATE)
+    backend = LocalBackend("cpu")
+    asked = RunSettings("own", str(folder), prompt="Solve: {question}", system="Be brief.")
+    chat = backend.pin(asked, "number", None)
+    assert (chat.stops, chat.max_tokens) == ((), 1024)
+    rendered = backend.render(chat, [Question("1", "2 + 2?")])
+    assert rendered == ("<system>Be brief.<user>Solve: ", ["2 + 2?<assistant>"])
+
+    asked_plainly = replace(asked, extra={"chat": False})
+    plain = backend.pin(asked_plainly, "number", None)
+    assert (plain.chat_template, plain.stops) == (None, ("\n\n", "\nQ:"))
+    for wish, pinned in ((asked, chat), (asked_plainly, plain)):
+        for earlier in (chat, plain):
+            assert (backend.pin(wish, "number", earlier) == earlier) == (earlier is pinned)
+
+
+@pytest.mark.parametrize("precision, resumes", [("fp32", True), ("bf16", True), ("int8", False)])
+def test_auto_continues_a_run_from_another_machine_but_not_in_int8(precision, resumes):
+    asked = RunSettings("own", "phi-2")
+    made = RunSettings("own", revision="abc", precision=precision, backend="local")
+    earlier = LocalBackend().pin(replace(asked, precision=precision), "number", made)
+    assert (LocalBackend().pin(asked, "number", earlier) == earlier) == resumes
