@@ -5,10 +5,11 @@ Commands are forked from a server that has done the imports, so kills land in th
 
 import multiprocessing
 import os
+import signal
 import sqlite3
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -71,15 +72,17 @@ def kill_repeatedly(scenario, db, kills, rng):
         process.kill()
         killed_at = time.monotonic()
         process.join()
-        if process.exitcode == 0:
-            seconds *= 0.9
-            continue
-        assert process.exitcode < 0, Path(f"{db}.log").read_text()
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # the workers that it started, if any
+        assert process.exitcode <= 0, Path(f"{db}.log").read_text()
         in_transaction = journal.exists()
 
         left = _checked_contents(db)
         assert committed <= left <= expected
         assert not scenario.all_or_nothing or left in (initial, expected)
+        if left == expected and _schema(db) == schema:
+            seconds *= 0.7  # too late to count
+            continue
         texts = {row[3] for row in left}
         lost = [moment for text, moment in scenario.finished_at.copy().items() if text not in texts]
         made.append(Kill(in_transaction, killed_at - min([killed_at, *lost])))
@@ -98,6 +101,8 @@ def _run_command(arguments, log):
 
     # The models are tiny, and threads that share busy cores wait long for each other.
     torch.set_num_threads(1)
+    os.setpgid(0, 0)
+    os.environ["JOBLIB_TEMP_FOLDER"] = str(Path(log).parent)
     with Path(log).open("w") as stream:
         os.dup2(stream.fileno(), 1)
         os.dup2(stream.fileno(), 2)
