@@ -1,0 +1,222 @@
+"""The application: it moves between screens, watches the store, and holds the global keys."""
+
+import importlib
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.screen import Screen
+
+from abscon.errors import AbsconError
+from abscon.tui import frame
+from abscon.tui.jobs import Cancelled, JobEnded, Jobs
+from abscon.tui.screens.page import Page, Visit
+from abscon.tui.text import visible
+from abscon.tui.theme import DARK, LIGHT, theme_variables
+from abscon.tui.widgets.chrome import Bar
+from abscon.tui.widgets.pane import Pane
+from abscon.tui.widgets.reader import Reader
+from abscon.tui.workspace import Workspace
+
+POLL_SECONDS = 1.0
+
+
+class Main(Screen[None]):
+    AUTO_FOCUS = ""
+    ALLOW_IN_MAXIMIZED_VIEW = "Bar"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(str(number), f"app.go('{name}')", show=False, tooltip=f"Go to {name.title()}")
+            for number, name in enumerate(frame.TABS, 1)
+        ),
+        Binding("r", "app.ask('run')", show=False, tooltip="Choose the run"),
+        Binding("m", "app.ask('method')", show=False, tooltip="Choose the method that votes"),
+        Binding("o", "app.ask('options')", show=False, tooltip="Set k, temperatures, featurizer"),
+        Binding("y", "app.copy", "copy", tooltip="Copy the pane: a table as Markdown"),
+        Binding("e", "app.export", "export", tooltip="Export the table"),
+        Binding("z", "app.maximise", "maximise", tooltip="Maximise the pane, or restore it"),
+        Binding("ctrl+r", "app.reload", show=False, tooltip="Read the store again now"),
+        Binding("escape", "app.escape", show=False, tooltip="Cancel the work in hand, or go back"),
+        Binding("question_mark,f1", "app.help", show=False, tooltip="Help on this screen"),
+        Binding("q", "app.quit", show=False, tooltip="Quit; sampling goes on"),
+    ]
+
+    def compose(self) -> ComposeResult:
+        yield Bar(id="tabs", gap=0, margin=0)
+        yield Bar(id="choices")
+        yield Container(id="pages")
+        yield Bar(id="keys")
+
+
+class AbsconApp(App[None]):
+    TITLE = "abscon"
+    CSS_PATH = "abscon.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+
+    def __init__(self, path: Path, theme: str | None = None, label: str | None = None) -> None:
+        super().__init__()
+        self.label = label or path.name
+        self.jobs = Jobs(self.post_message, self.complain)
+        self.workspace = Workspace(path, self.jobs, self._follow)
+        self.main = Main()
+        self.pages: dict[str, Page[Any]] = {}
+        self.page_name = frame.TABS[0]
+        self.page: Page[Any] | None = None
+        self.history: list[str] = []
+        self.loaded = False
+        """Whether the modules of the other screens, and so the analysis, are imported."""
+        self.animation_level = "none"
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        if theme and theme not in self.available_themes:
+            known = ", ".join(sorted(self.available_themes))
+            raise AbsconError(f"There is no theme {theme!r}; choose from {known}.")
+        self.theme = theme or DARK.name
+
+    def get_css_variables(self) -> dict[str, str]:
+        known = super().get_css_variables()
+        self.theme_variables = known | theme_variables(self.current_theme, known)
+        return self.theme_variables
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """The palette offers what the keys would do just now."""
+        for node, binding in frame.described_keys(screen):
+            run = partial(self.run_action, binding.action, node)
+            yield SystemCommand(binding.tooltip, f"Key: {self.get_key_display(binding)}", run)
+        yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
+
+    async def on_mount(self) -> None:
+        await self.push_screen(self.main)
+        self.workspace.poll()
+        await self._switch()
+        self.set_interval(POLL_SECONDS, self.workspace.poll)
+        self.set_interval(0.125, partial(frame.draw_choices, self))
+        self.main.bindings_updated_signal.subscribe(self, lambda _: frame.draw_keys(self))
+        self.call_after_refresh(self._preload)
+
+    def on_unmount(self) -> None:
+        self.jobs.close()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._follow)
+
+    def on_job_ended(self, ended: JobEnded) -> None:
+        self.jobs.finish(ended)
+
+    async def on_visit(self, visit: Visit) -> None:
+        self.history.append(self.page_name)
+        self.page_name = visit.page
+        await self._switch()
+
+    def complain(self, error: AbsconError) -> None:
+        if not isinstance(error, Cancelled):
+            self.notify(visible(str(error)), severity="error", markup=False, timeout=10)
+
+    async def action_go(self, name: str) -> None:
+        self.page_name, self.history = name, []
+        await self._switch()
+
+    async def action_escape(self) -> None:
+        if self.jobs.foreground:
+            self.jobs.cancel()
+        elif self.page and not self.page.back() and self.page_name != frame.TABS[0]:
+            self.page_name = self.history.pop() if self.history else frame.TABS[0]
+            await self._switch()
+
+    def action_ask(self, what: str) -> None:
+        from abscon.tui.dialogs import choices
+
+        if self.workspace.run and self.screen is self.main:
+            self.push_screen(choices.DIALOGS[what](self.workspace))
+
+    def action_copy(self) -> None:
+        from abscon.tui.dialogs.export import copy_table, copy_text
+
+        if isinstance(pane := self.focused, Pane) and pane.table:
+            copy_table(self, self.jobs, pane.table, "markdown")
+        elif isinstance(pane, Reader):
+            copy_text(self, pane.copied)
+
+    def action_export(self) -> None:
+        from abscon.tui.dialogs.export import ExportForm
+
+        if isinstance(pane := self.focused, Pane) and pane.table:
+            self.push_screen(ExportForm(self.jobs, pane.table, pane.id or "table"))
+
+    def action_maximise(self) -> None:
+        if self.main.maximized:
+            self.main.minimize()
+        elif self.focused:
+            self.main.maximize(self.focused, container=False)
+
+    def action_reload(self) -> None:
+        for info in self.workspace.runs:
+            self.workspace.snapshots.follow(info.name, info.version, at_once=True)
+        if self.page:
+            self.page.reload()
+
+    def action_help(self) -> None:
+        from abscon.tui.dialogs.help import Help
+
+        if self.page and self.screen is self.main:
+            self.push_screen(Help(self.page, frame.described_keys(self.main)))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        pane = self.main.focused
+        if action in ("copy", "export"):
+            has_table = isinstance(pane, Pane) and pane.table is not None
+            return has_table or (action == "copy" and isinstance(pane, Reader))
+        return action != "maximise" or isinstance(pane, Pane)
+
+    def _follow(self) -> None:
+        if self.page:
+            self.page.follow()
+        frame.draw(self)
+
+    async def _switch(self) -> None:
+        if self.loaded or self.page_name == frame.TABS[0]:
+            page = await self._mounted(self.page_name)
+            if self.main.maximized:
+                self.main.minimize()
+            if self.page and self.page is not page:
+                self.page.leave()
+            self.page = page
+            page.enter()
+        frame.draw(self)
+
+    async def _mounted(self, name: str) -> Page[Any]:
+        if name not in self.pages:
+            self.pages[name] = page = _page_class(name)(self.workspace, name)
+            page.display = False
+            await self.main.query_one("#pages").mount(page)
+        return self.pages[name]
+
+    def _preload(self) -> None:
+        """Import the other screens off this thread, then mount them one by one between keys."""
+
+        async def mount_next() -> None:
+            self.loaded = True
+            if self.page is not self.pages.get(self.page_name):
+                await self._switch()
+            if waiting := [name for name in frame.PAGES if name not in self.pages]:
+                await self._mounted(waiting[0])
+                self.call_after_refresh(mount_next)
+
+        self.jobs.start(
+            "preload",
+            "",
+            lambda _: [_page_class(name) for name in frame.PAGES],
+            lambda _: self.call_later(mount_next),
+            background=True,
+        )
+
+
+def _page_class(name: str) -> type[Page[Any]]:
+    module = importlib.import_module(f"abscon.tui.screens.{name}")
+    found: type[Page[Any]] = getattr(module, f"{name.title()}Page")
+    return found

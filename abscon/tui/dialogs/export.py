@@ -1,0 +1,78 @@
+"""Copy a pane to the clipboard, or write its table to a file."""
+
+import io
+from pathlib import Path
+from typing import Any, cast
+
+from textual.app import App
+
+from abscon.errors import AbsconError
+from abscon.exchange.output import open_output
+from abscon.tables import Format, printable, write_table
+from abscon.tui.dialogs.form import Choice, Field, FieldRow, Form
+from abscon.tui.jobs import Job, Jobs
+from abscon.tui.text import visible
+from abscon.tui.widgets.pane import TableSource
+
+_SUFFIXES = {"csv": ".csv", "json": ".json", "markdown": ".md", "latex": ".tex"}
+_MOST_COPIED = 1_000_000
+
+
+def copy_text(app: App[Any], text: str) -> None:
+    """It goes through the terminal, so it works over ssh too."""
+    if len(text) > _MOST_COPIED:
+        app.notify("That is too much for a terminal's clipboard; e exports it.", severity="error")
+    else:
+        app.copy_to_clipboard(printable(text))
+        app.notify(f"Copied {len(text):,} characters.", timeout=2)
+
+
+def copy_table(app: App[Any], jobs: Jobs, source: TableSource, format: Format) -> None:
+    def spell(job: Job) -> str:
+        stream = io.StringIO()
+        write_table(source(format in ("csv", "json"), job), format, stream)
+        return stream.getvalue()
+
+    jobs.start("copy", "Copying", spell, lambda text: copy_text(app, text))
+
+
+class ExportForm(Form):
+    def __init__(self, jobs: Jobs, source: TableSource, name: str) -> None:
+        self._jobs, self._source = jobs, source
+        self._to_replace: Path | None = None
+        fields = [
+            Field("format", "", "CSV and JSON hold raw values.", choices=list(_SUFFIXES)),
+            Field("file", f"{name}.csv", "Leave it empty to copy instead.", "the clipboard"),
+        ]
+        super().__init__("Export the table", "export", fields)
+
+    def on_choice_changed(self, _: Choice.Changed) -> None:
+        entry = self.query(FieldRow).last().entry
+        stem, dot, suffix = entry.value.rpartition(".")
+        if dot + suffix in _SUFFIXES.values():
+            entry.value = stem + _SUFFIXES[self.values["format"]]
+
+    def submit(self, values: dict[str, str]) -> None:
+        app, path = self.app, Path(values["file"]).expanduser()
+        named = [format for format, suffix in _SUFFIXES.items() if suffix == path.suffix.lower()]
+        format = cast(Format, named[0] if named else values["format"])
+        if not values["file"]:
+            copy_table(app, self._jobs, self._source, format)
+            self.dismiss()
+            return
+        if path.exists() and path != self._to_replace:
+            self._to_replace = path
+            raise AbsconError(f"{path} exists; Enter again replaces it.")
+
+        def write(job: Job) -> int:
+            table = self._source(format in ("csv", "json"), job)
+            with open_output(path) as stream:
+                write_table(table, format, stream)
+                job("Exporting", 0, 0)  # A cancelled export leaves the file as it was.
+            return len(table.rows)
+
+        def done(rows: int) -> None:
+            app.notify(visible(f"Wrote {rows:,} rows to {path}."), markup=False)
+
+        self._jobs.start(self, "Exporting", write, done)
+        self.dismiss()

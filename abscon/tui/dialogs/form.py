@@ -1,0 +1,137 @@
+"""A form of one-line fields. Enter submits it, and a refusal shows in it with nothing lost."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.suggester import SuggestFromList
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from abscon.errors import AbsconError
+from abscon.tui.dialogs.dialog import Dialog
+from abscon.tui.text import line, plain, visible
+from abscon.tui.theme import ACCENT, MUTED, WRONG
+
+YES_NO = ("no", "yes")
+
+
+class Field(NamedTuple):
+    name: str
+    value: str = ""
+    help: str = ""
+    blank: str = ""
+    """What leaving it empty means."""
+    choices: Sequence[str] = ()
+    suggestions: Sequence[str] = ()
+
+
+class Choice(Widget, can_focus=True):
+    """One of a few values, on one line."""
+
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right,l,space", "step(1)", show=False),
+        Binding("left,h", "step(-1)", show=False),
+    ]
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, choices: Sequence[str], value: str) -> None:
+        super().__init__()
+        self.choices, self.value = choices, value or choices[0]
+
+    def render(self) -> Content:
+        return Content("  ").join(
+            line(f"● {one}", f"bold {ACCENT}") if one == self.value else line(f"○ {one}", MUTED)
+            for one in self.choices
+        )
+
+    def action_step(self, step: int) -> None:
+        self._choose(self.choices[(self.choices.index(self.value) + step) % len(self.choices)])
+
+    def on_click(self, event: events.Click) -> None:
+        edge = 0
+        for one in self.choices:
+            if event.x < (edge := edge + line(one).cell_length + 4):
+                self._choose(one)
+                return
+
+    def _choose(self, value: str) -> None:
+        self.value = value
+        self.refresh()
+        self.post_message(self.Changed())
+
+
+class FieldRow(Horizontal):
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self.entry: Input | Choice = (
+            Choice(field.choices, field.value)
+            if field.choices
+            else Input(
+                visible(field.value),
+                visible(field.blank),
+                suggester=SuggestFromList(field.suggestions),
+                compact=True,
+            )
+        )
+        super().__init__(Static(line(field.name), classes="name"), self.entry)
+
+
+class Form(Dialog[None]):
+    AUTO_FOCUS = "Input, Choice"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", show=False, priority=True),
+        Binding("down", "app.focus_next", show=False),
+        Binding("up", "app.focus_previous", show=False),
+    ]
+
+    def __init__(self, title: str, verb: str, fields: Sequence[Field], intro: str = "") -> None:
+        super().__init__(title, enter=verb)
+        self.fields = Vertical(*map(FieldRow, fields), classes="fields")
+        self.remark = Static(classes="remark")
+        self.refusal = ""
+        self._intro = intro
+
+    def parts(self) -> ComposeResult:
+        if self._intro:
+            yield Static(plain(self._intro), classes="intro")
+        yield self.fields
+        yield self.remark
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {row.field.name: row.entry.value.strip() for row in self.query(FieldRow)}
+
+    def submit(self, values: dict[str, str]) -> None:
+        """Act on the values and dismiss the form, or raise AbsconError."""
+        raise NotImplementedError
+
+    def action_submit(self) -> None:
+        try:
+            self.submit(self.values)
+        except AbsconError as error:
+            self.refuse(error)
+
+    def refuse(self, error: AbsconError) -> None:
+        self.refusal = str(error)
+        self.remark.update(plain(f"✗ {error}", WRONG))
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(row := event.widget.parent, FieldRow):
+            self.remark.update(plain(row.field.help, MUTED))
+
+
+def whole_number(values: dict[str, str], name: str) -> int | None:
+    """None if the field is empty."""
+    try:
+        return int(values[name].replace(",", "")) if values[name] else None
+    except ValueError:
+        raise AbsconError(f"{name} is {values[name][:30]!r}; give a whole number.") from None

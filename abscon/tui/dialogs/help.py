@@ -1,0 +1,50 @@
+"""Help on the screen in view: what it shows, and the keys that apply."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.dom import DOMNode
+from textual.screen import Screen
+
+from abscon.tui.dialogs.dialog import Dialog
+from abscon.tui.screens.page import Page
+from abscon.tui.text import key_hint, lines, plain
+from abscon.tui.widgets.reader import Reader
+
+_MOVING = {
+    "1 to 8": "Go to a screen",
+    "tab": "Go to the next pane",
+    "↑↓ j k": "Move; g and G go to the ends, h and l sideways",
+    "enter": "Go in",
+    "^p": "Find any command, or change the theme",
+}
+
+
+class Help(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1,q", "close", show=False)]
+
+    def __init__(self, page: Page[Any], keys: Sequence[tuple[DOMNode, Binding]]) -> None:
+        super().__init__("Help", **{"↑↓": "scroll"})
+        self.reader = Reader()
+        own: dict[str, str] = {}
+        everywhere = dict(_MOVING)
+        for node, binding in keys:
+            if not binding.action.startswith("app.go"):
+                key = page.app.get_key_display(Binding(binding.key, ""))
+                (everywhere if isinstance(node, Screen) else own)[key] = binding.tooltip
+        sections = [plain(page.HELP), *_keys("Here", own), *_keys("Everywhere", everywhere)]
+        self._text = lines(sections)
+
+    def parts(self) -> ComposeResult:
+        yield self.reader
+
+    def on_mount(self) -> None:
+        self.reader.show(self._text)
+
+
+def _keys(title: str, meanings: dict[str, str]) -> list[Content]:
+    hints = [key_hint(key.ljust(7), meaning) for key, meaning in meanings.items()]
+    return [plain(f"\n{title}", "bold"), *hints] if hints else []

@@ -1,0 +1,1 @@
+"""One file a screen. Each is imported and mounted after the first paint."""

@@ -1,0 +1,202 @@
+"""Methods on the run, each set against majority voting; and methods by runs."""
+
+from collections.abc import Callable, Hashable
+from typing import ClassVar, NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from abscon import analysis
+from abscon.analysis import MethodResult
+from abscon.analysis.data import require_gold
+from abscon.analysis.options import offered_counts, settle_spec
+from abscon.analysis.tables import accuracy_table, cells
+from abscon.analysis.tables.accuracy import report_notes
+from abscon.tui.dialogs.method_form import MethodForm
+from abscon.tui.jobs import Job
+from abscon.tui.screens.page import Page, Visit
+from abscon.tui.text import dotted, labelled, lines, percent, plain
+from abscon.tui.theme import CAUTION, MUTED, RIGHT, WRONG
+from abscon.tui.widgets import forest
+from abscon.tui.widgets.by_runs import ByRuns
+from abscon.tui.widgets.changes import Changes
+from abscon.tui.widgets.columns import Col
+from abscon.tui.widgets.grid import Grid
+from abscon.tui.widgets.reader import Reader
+from abscon.tui.workspace import Subset, Workspace
+
+
+class Scored(NamedTuple):
+    data: analysis.RunData
+    report: analysis.Report
+    most: int
+    """The largest k that the run offers."""
+
+
+class AccuracyPage(Page[Scored]):
+    HELP = (
+        "Each method's accuracy with its 95% interval, and Δ, its gain in points over majority "
+        "voting on the same questions. An interval that crosses the line at 0 is noise; only a "
+        "difference that passes the Holm-corrected test gets ▲ or ▼. Enter lists the questions "
+        "that the method fixed and broke.\n\n"
+        "With several runs, the second table has methods by runs: the marked ones, or else the "
+        "newest. There, left and right choose the run.\n\n"
+        "At a k below the number stored, accuracy is the mean over seeded subsets of the samples."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "add method", tooltip="Add a method, or a combination"),
+        Binding("d,delete", "remove", "remove", tooltip="Remove the method"),
+        Binding("minus", "step_k(-1)", "k", key_display="-/+", tooltip="Vote on fewer samples"),
+        Binding("plus,equals_sign", "step_k(1)", show=False, tooltip="Vote on more samples"),
+    ]
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__(workspace, name)
+        self.grid: Grid[MethodResult] = Grid(id="methods")
+        self.by_runs = ByRuns(workspace)
+        self.details = Reader(id="details")
+        self.changes = Changes(workspace)
+
+    def panes(self) -> ComposeResult:
+        yield self.grid
+        yield self.by_runs
+        yield self.details
+        yield self.changes
+
+    def inputs(self) -> Hashable:
+        workspace = self.workspace
+        return workspace.run_name, workspace.chosen_methods, workspace.choices, *workspace.marked
+
+    def version(self) -> Hashable:
+        return tuple(map(self.workspace.snapshots.version, self.by_runs.names()))
+
+    def work(self) -> Callable[[Job], Scored]:
+        workspace = self.workspace
+        name, methods, options = workspace.run_name, workspace.methods, workspace.options
+
+        def score(job: Job) -> Scored:
+            data = workspace.load(name, job)
+            require_gold(data, "accuracy")
+            report = analysis.report(data, methods, options, job)
+            return Scored(data, report, int(offered_counts(data, options).max()))
+
+        return score
+
+    def show(self, result: Scored) -> None:
+        report, rows = result.report, result.report.results
+        wanted = self.grid.row.method if self.grid.row else ""
+        if len(rows) == len(self.grid.rows) + 1:
+            wanted = rows[-1].method
+        self.grid.fill(self._columns(report), rows, at=lambda one: one.method == wanted)
+        self.grid.entitle(accuracy_table([report]).title)
+        self.grid.table = lambda raw, progress: accuracy_table([report], raw=raw)
+        self.lacking = any(one.unavailable for one in rows)
+        self.by_runs.refill()
+        self._describe()
+
+    @on(Grid.Moved, "#methods, #by-runs")
+    def _moved(self, moved: Grid.Moved) -> None:
+        (self.by_runs if moved.grid is self.grid else self.grid).move(
+            moved.grid.cursor, quietly=True
+        )
+        self._describe()
+
+    @on(Grid.Selected, "#methods, #by-runs")
+    def _list_changes(self) -> None:
+        if self.result and (row := self.grid.row) and not row.unavailable:
+            data, workspace = self.result.data, self.workspace
+            reasons = {
+                data.questions[place].question.id: reason
+                for reason, places in {"▲ fixed": row.fixed, "▼ broke": row.broken}.items()
+                for place in places
+            }
+            subset = Subset("against majority", reasons)
+            workspace.method, workspace.subset = row.method, subset if row.difference else None
+            self.post_message(Visit("questions"))
+
+    def action_add(self) -> None:
+        self.app.push_screen(MethodForm(self.workspace))
+
+    def action_remove(self) -> None:
+        if self.result and (row := self.grid.row) and len(self.grid.rows) > 1:
+            workspace = self.workspace
+            workspace.chosen_methods = tuple(
+                method
+                for method in workspace.methods
+                if str(settle_spec(method, workspace.options)) != row.method
+            )
+            workspace.changed()
+
+    def action_step_k(self, step: int) -> None:
+        if self.result:
+            workspace, most = self.workspace, self.result.most
+            k = max((workspace.choices.k or most) + step, 1)
+            workspace.choices = workspace.choices._replace(k=k if k < most else None)
+            workspace.changed()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "step_k":
+            return self.result is not None and not self.result.report.stopped_early
+        return action != "remove" or (self.result is not None and len(self.grid.rows) > 1)
+
+    def _columns(self, report: analysis.Report) -> list[Col[MethodResult]]:
+        rows = report.results
+        scale = forest.accuracy_scale([one.accuracy for one in rows], report.baseline)
+
+        def name(one: MethodResult) -> Content:
+            return forest.method_name(one.spec, MUTED if one.unavailable else "")
+
+        def count(places: Callable[[MethodResult], int]) -> Callable[[MethodResult], str]:
+            return lambda one: f"{places(one):,}" if one.difference else ""
+
+        return [
+            Col("method", name, most=self.app.size.width // 3),
+            *forest.accuracy_columns("acc.", lambda one: one.accuracy, scale),
+            *forest.difference_columns(lambda one: (one.difference, one.p_holm), rows),
+            Col("fixed", count(lambda one: len(one.fixed)), right=True, needs=120),
+            Col("broke", count(lambda one: len(one.broken)), right=True, needs=120),
+            Col("ceiling", lambda one: percent(one.ceiling), right=True, needs=160),
+            Col(
+                "samples",
+                lambda one: f"{one.samples or 0:.1f}" * bool(one.samples),
+                right=True,
+                needs=170,
+            ),
+        ]
+
+    def _describe(self) -> None:
+        if not (self.result and (row := self.grid.row)):
+            return
+        self.changes.list_changes(self.result.data, row)
+        self.details.entitle(forest.method_name(row.spec))
+        summaries = [plain(part.method.summary.replace("`", "")) for part in row.spec.parts]
+        others = [note for note in report_notes(self.result.report) if note != _why_not(row)]
+        notes = [plain(note, CAUTION) for note in others]
+        figures = plain(_why_not(row), CAUTION) if row.unavailable else _figures(row)
+        self.details.show(lines([figures, *summaries, forest.legend(), *notes]))
+
+
+def _why_not(row: MethodResult) -> str:
+    return cells.unavailable_note(row.method, row.unavailable) if row.unavailable else ""
+
+
+def _figures(row: MethodResult) -> Content:
+    first = [
+        labelled("accuracy", f"{percent(row.accuracy.mean)} ({forest.ends(row.accuracy)})")
+        if row.accuracy
+        else None,
+        labelled("ceiling", percent(row.ceiling)),
+        labelled("samples", f"{row.samples or 0:.3g}"),
+        labelled("tokens", f"{row.tokens:,.0f}") if row.tokens else None,
+    ]
+    if not row.difference:
+        return dotted(first)
+    second = [
+        labelled("Δ", f"{cells.points(row.difference.delta)} ({forest.ends(row.difference)})"),
+        plain(f"fixed {len(row.fixed):,}", RIGHT if row.fixed else MUTED),
+        plain(f"broke {len(row.broken):,}", WRONG if row.broken else MUTED),
+        plain("enter lists them", MUTED) if row.fixed or row.broken else None,
+    ]
+    return lines([dotted(first), dotted(second)])

@@ -1,0 +1,203 @@
+"""A map of one question's samples, or of the whole run's, linked to tables of them."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
+from textual.content import Content
+
+from abscon import analysis
+from abscon.analysis import Cluster, ClusterMap, MapPoint, Projection
+from abscon.analysis.tables import cluster_table, point_table
+from abscon.analysis.tables.clusters import spell_counts
+from abscon.tui.colourings import COLOURINGS, cluster_group
+from abscon.tui.jobs import Job
+from abscon.tui.screens.page import Visit
+from abscon.tui.screens.stepping import QuestionPage, place_of
+from abscon.tui.text import dotted, graded, line, percent, plain, temperature
+from abscon.tui.theme import MUTED, SIGNS
+from abscon.tui.widgets.chrome import Switch
+from abscon.tui.widgets.columns import Col
+from abscon.tui.widgets.grid import Grid
+from abscon.tui.widgets.plot import Mark, Plot
+from abscon.tui.widgets.rationale import Rationale, cause_label
+from abscon.tui.workspace import Workspace
+
+Mapped = tuple[analysis.RunData, ClusterMap]
+
+
+class ClustersPage(QuestionPage[Mapped]):
+    HELP = (
+        "Samples placed by their embeddings; equal texts share a point. Clusters are found by "
+        "k-means among the embeddings, not on the map. A large run is mapped by a seeded choice "
+        "of its samples.\n\n"
+        "Click a point, or move in the table of points, to read it; Enter opens its vote. Moving "
+        "over a cluster picks its most central rationale. The wheel zooms and dragging pans; "
+        "with the map in focus, so do + and - and the arrows."
+    )
+    FOLLOWS = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("w", "whole", "run/question", tooltip="Map the whole run, or one question"),
+        Binding("t", "project", "t-SNE/PCA", tooltip="Switch between t-SNE and PCA"),
+        Binding("c", "colour", "colour", tooltip="Colour by the next property"),
+        Binding("f", "featurizers", "featurizers", tooltip="Compare the run's featurizers"),
+        Binding("plus,equals_sign", "zoom(0.6)", "zoom", key_display="+/-", tooltip="Zoom in"),
+        Binding("minus", "zoom(1.6667)", show=False, tooltip="Zoom out"),
+        Binding("greater_than_sign", "split(1)", show=False, tooltip="Find one more cluster"),
+        Binding("less_than_sign", "split(-1)", show=False, tooltip="Find one cluster fewer"),
+    ]
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__(workspace, name)
+        self.projection: Projection = "pca"
+        self.cluster_counts = {False: 2, True: len(SIGNS)}
+        """For one question, and for the whole run."""
+        self.colouring = Switch("colour by", list(COLOURINGS), lambda _: self._draw())
+        self.plot = Plot(axes=False, id="map")
+        self.clusters: Grid[Cluster] = Grid("Clusters", id="cluster-list")
+        self.points: Grid[MapPoint] = Grid("Points", id="points")
+        self.rationale = Rationale(id="point")
+        self._focused = self.points
+
+    def panes(self) -> ComposeResult:
+        yield self.colouring
+        left = Vertical(self.plot, self.rationale)
+        yield Container(left, Vertical(self.clusters, self.points, classes="side"), classes="row")
+
+    def inputs(self) -> Hashable:
+        workspace, whole = self.workspace, self.workspace.map_whole_run
+        subject = workspace.run_name, whole or workspace.question_id
+        return subject, workspace.choices[1:], self.projection, self.cluster_counts[whole]
+
+    def work(self) -> Callable[[Job], Mapped]:
+        workspace, whole = self.workspace, self.workspace.map_whole_run
+        name, wanted = workspace.run_name, workspace.question_id
+        settings = self.projection, self.cluster_counts[whole], workspace.options
+
+        def project(job: Job) -> Mapped:
+            self.data = data = workspace.load(name, job)
+            place = None if whole else place_of(data, wanted)
+            return data, analysis.cluster_map(data, place, *settings, job)
+
+        return project
+
+    def show(self, result: Mapped) -> None:
+        found, workspace = result[1], self.workspace
+        self.shown_id = found.question_id
+        wanted = (found.question_id or workspace.question_id, workspace.sample_index)
+        self.clusters.fill(_CLUSTER_COLUMNS, found.clusters)
+        columns = _point_columns(whole=found.question_id is None)
+        self.points.fill(columns, found.points, at=lambda p: (p.question_id, p.index) == wanted)
+        self.clusters.table = lambda raw, progress: cluster_table(found, raw=raw)
+        self.points.table = self.plot.table = lambda raw, progress: point_table(found)
+        count = f"{len(found.points):,}"
+        if len(found.points) < found.samples:
+            count += f" of {found.samples:,}"
+        title = [
+            {"pca": "PCA", "tsne": "t-SNE"}[found.projection],
+            found.question_id or f"{count} samples",
+            "masked " * found.features.masked + found.features.featurizer,
+        ]
+        self.plot.entitle(dotted(title))
+        self.plot.border_subtitle = self.position() if found.question_id else ""
+        self.plot.picked = None
+        self._draw()
+        self._read()
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "turn" and self.workspace.map_whole_run)
+
+    @on(Grid.Moved, "#points")
+    def _read(self) -> None:
+        if self.result and (point := self.points.row):
+            data, found = self.result
+            labels = [cluster.label for cluster in found.clusters]
+            self.clusters.move(labels.index(point.cluster), quietly=True)
+            self.plot.pick(self.points.cursor)
+            central = any(cluster.central is point for cluster in found.clusters)
+            title = f"Centre of {cluster_group(point.cluster).name}: " * central
+            self.rationale.fetch(self.workspace.jobs, data, point.row, title)
+
+    @on(Grid.Moved, "#cluster-list")
+    @on(Grid.Selected, "#cluster-list")
+    def _go_to_centre(self) -> None:
+        if cluster := self.clusters.row:
+            self.points.move(self.points.rows.index(cluster.central))
+
+    @on(Grid.Selected, "#points")
+    def _open(self) -> None:
+        self._remember_point()
+        self.post_message(Visit("vote"))
+
+    def on_plot_picked(self, picked: Plot.Picked) -> None:
+        self.points.move(picked.index)
+
+    def action_whole(self) -> None:
+        self._remember_point()
+        self.workspace.map_whole_run = not self.workspace.map_whole_run
+        self.follow()
+
+    def action_project(self) -> None:
+        self._remember_point()
+        self.projection = "tsne" if self.projection == "pca" else "pca"
+        self.follow()
+
+    def action_split(self, step: int) -> None:
+        whole = self.workspace.map_whole_run
+        self.cluster_counts[whole] = max(1, min(self.cluster_counts[whole] + step, len(SIGNS)))
+        self.follow()
+
+    def action_colour(self) -> None:
+        self.colouring.step(1)
+
+    def action_zoom(self, factor: float) -> None:
+        self.plot.action_zoom(factor)
+
+    def action_featurizers(self) -> None:
+        self.post_message(Visit("featurizers"))
+
+    def _remember_point(self) -> None:
+        if self.result and (point := self.points.row):
+            self.workspace.question_id, self.workspace.sample_index = point.question_id, point.index
+
+    def _draw(self) -> None:
+        points = self.points.rows
+        groups = list(COLOURINGS.values())[self.colouring.index](points)
+        marks = [Mark(p.x, p.y, g.sign, g.style) for p, g in zip(points, groups, strict=True)]
+        sizes = Counter(groups)
+        order = sorted(sizes, key=lambda one: (SIGNS.find(one.sign) % 99, one.name))
+        keys = (
+            plain(one.sign, one.style) + line(f"{one.name}", MUTED).pad_left(1) for one in order
+        )
+        self.plot.draw([], marks, Content("  ").join(keys))
+
+
+def _cluster_name(label: int) -> Content:
+    name, sign, style = cluster_group(label)
+    return plain(f"{sign} {name}", style)
+
+
+_CLUSTER_COLUMNS: list[Col[Cluster]] = [
+    Col("", lambda one: _cluster_name(one.label)),
+    Col("size", lambda one: f"{one.size:,}", right=True),
+    Col("acc.", lambda one: percent(one.accuracy, 0), right=True),
+    Col("answers", lambda one: spell_counts(one.answers), width=10, flex=2),
+    Col("most central", lambda one: line(one.central.text, MUTED), width=12, flex=3, needs=60),
+]
+
+
+def _point_columns(whole: bool) -> list[Col[MapPoint]]:
+    return [
+        Col("", lambda one: _cluster_name(one.cluster)),
+        Col("id", lambda one: line(one.question_id, MUTED), most=11, needs=0 if whole else 999),
+        Col("#", lambda one: plain(str(one.index), MUTED), right=True),
+        Col("t", lambda one: temperature(one.temperature), right=True, needs=50 * whole),
+        Col("answer", lambda one: graded(one.answer, one.correct), most=8),
+        Col("cause", lambda one: cause_label(one.cause), width=9, flex=1, needs=50 * whole),
+        Col("rationale", lambda one: line(one.text, MUTED), width=10, flex=8, needs=60),
+    ]

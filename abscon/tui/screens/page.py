@@ -1,0 +1,176 @@
+"""What all screens share: they follow the workspace, and find what they show in a job."""
+
+from collections.abc import Callable, Hashable
+from typing import ClassVar, Generic, TypeVar
+
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Static
+
+from abscon.errors import AbsconError
+from abscon.tui.jobs import Cancelled, Job
+from abscon.tui.text import key_hint, lines, plain
+from abscon.tui.theme import ACCENT, MUTED
+from abscon.tui.widgets.pane import Pane
+from abscon.tui.workspace import Choices, Workspace
+
+T = TypeVar("T")
+
+_STALE_SECONDS = 0.3
+
+
+class Visit(Message):
+    """Go into another screen, so that Esc comes back."""
+
+    def __init__(self, page: str) -> None:
+        super().__init__()
+        self.page = page
+
+
+class Notice(Static, can_focus=True):
+    """Stands in for a screen that has nothing to show, and says why."""
+
+
+class Page(Container, Generic[T]):
+    HELP: ClassVar[str] = ""
+    FOLLOWS: ClassVar[bool] = True
+    """Whether it is drawn again as samples arrive, or only when the user comes back to it."""
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__(id=name)
+        self.workspace = workspace
+        self.result: T | None = None
+        self.notice = ""
+        self.lacking = False
+        """Set while something is unavailable that another program may be adding to the store."""
+        self.body, self._notice = Vertical(classes="body"), Notice()
+        self._asked: Hashable = None
+        self._version: Hashable = None
+        self._modified = 0
+        self._focused: Widget | None = None
+
+    def panes(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def inputs(self) -> Hashable:
+        """The choices that the result depends on."""
+        return self.workspace.run_name, self.workspace.method, self.workspace.choices
+
+    def version(self) -> Hashable:
+        """The state of the store that it depends on."""
+        return self.workspace.snapshots.version(self.workspace.run_name)
+
+    def work(self) -> Callable[[Job], T]:
+        """Read the choices now, and return what a thread is to do with them."""
+        raise NotImplementedError
+
+    def show(self, result: T) -> None:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with self.body:
+            yield from self.panes()
+        yield self._notice
+
+    def enter(self) -> None:
+        self.display = True
+        if self.version() != self._version:
+            self._asked = None
+        self.follow()
+        self.take_focus()
+
+    def leave(self) -> None:
+        if self.app.focused and self.body in self.app.focused.ancestors:
+            self._focused = self.app.focused
+        self.display = False
+        for slot in list(self.workspace.jobs.running):
+            if isinstance(slot, Widget) and self in slot.ancestors_with_self:
+                self.workspace.jobs.drop(slot)
+                self._asked = None
+
+    def back(self) -> bool:
+        """Take Esc, if there is something on this screen to back out of."""
+        return False
+
+    def follow(self) -> None:
+        """A new choice replaces the work in hand; new samples wait until it is done."""
+        if not (seen := self.workspace.seen):
+            return
+        if not seen.runs:
+            self._asked = self.result = None
+            self.tell(plain(seen.fault) if seen.fault else self._welcome())
+        elif (inputs := (self.inputs(),)) != self._asked:
+            self._asked = inputs
+            self._start(background=False)
+            self.set_timer(_STALE_SECONDS, self._fade)
+        elif self not in self.workspace.jobs.running and self._version is not Cancelled:
+            grown = self.version() != self._version and (self.FOLLOWS or bool(self.notice))
+            if grown or (self.lacking and seen.modified != self._modified):
+                self._start(background=self.result is not None)
+
+    def reload(self) -> None:
+        self._asked = None
+        self.follow()
+
+    def tell(self, message: Content | None) -> None:
+        """Show the message in place of the panes; with None, show the panes."""
+        before, self.notice = self.notice, message.plain if message else ""
+        if message:
+            self._notice.update(message)
+        if bool(before) != bool(message):
+            self.set_class(bool(message), "-notice")
+            self.take_focus()
+
+    def take_focus(self) -> None:
+        if self.display:
+            pane = self._notice if self.notice else self._focused or self.query(Pane).first()
+            self.screen.set_focus(pane, scroll_visible=False)
+
+    def _start(self, background: bool) -> None:
+        self._version = self.version()
+        self._modified = self.workspace.seen.modified if self.workspace.seen else 0
+        work, jobs = self.work(), self.workspace.jobs
+        jobs.start(self, "Working", work, self._done, self._fail, background=background)
+
+    def _fade(self) -> None:
+        """Figures for an earlier choice must not pass for those of this one."""
+        if (job := self.workspace.jobs.running.get(self)) and not job.background:
+            self.add_class("-stale")
+
+    def _done(self, result: T) -> None:
+        self.result, self.lacking = result, False
+        self.remove_class("-stale")
+        self.tell(None)
+        self.show(result)
+        self.workspace.changed()
+
+    def _fail(self, error: AbsconError) -> None:
+        self.result, self.lacking = None, True
+        self.remove_class("-stale")
+        hints = [key_hint("r", "another run")] if len(self.workspace.runs) > 1 else []
+        if "abscon embed" in str(error):
+            hints.append(key_hint("1, f", "add a featurizer from here"))
+        if isinstance(error, Cancelled):
+            self._version, hints = Cancelled, [key_hint("ctrl+r", "start again")]
+        elif self.workspace.choices != Choices():
+            hints.append(key_hint("o", "change the options"))
+        if self.workspace.method != "majority":
+            hints.append(key_hint("m", "another method"))
+        self.tell(lines([plain(str(error)), Content(), Content("   ").join(hints)]).rstrip())
+
+    def _welcome(self) -> Content:
+        return lines(
+            [
+                plain(f"There are no runs in {self.workspace.path} yet.\n", "bold"),
+                plain("Sample a model; the run shows here as it grows:", MUTED),
+                plain("  abscon sample --model phi-1.5 --detach\n", ACCENT),
+                plain("Or bring samples that you have:", MUTED),
+                plain("  abscon import FILE --run NAME\n", ACCENT),
+                plain("Or look around a finished run first:", MUTED),
+                plain("  abscon tui --example\n", ACCENT),
+                key_hint("n", "on the Runs screen starts a run from here"),
+            ]
+        )

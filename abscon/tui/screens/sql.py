@@ -1,0 +1,200 @@
+"""Read-only SQL over the store's views."""
+
+import re
+import time
+from collections.abc import Hashable
+from functools import partial
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
+from textual.content import Content
+
+from abscon import analysis
+from abscon.errors import AbsconError
+from abscon.store.sql import QueryResult, run_query
+from abscon.store.view import View
+from abscon.store.views import VIEWS
+from abscon.tables import Column, Table
+from abscon.tui.jobs import Job
+from abscon.tui.screens.page import Page
+from abscon.tui.sql_examples import EXAMPLES, for_run
+from abscon.tui.text import labelled, line, lines, plain
+from abscon.tui.theme import ACCENT, MUTED, WRONG
+from abscon.tui.widgets.columns import Col
+from abscon.tui.widgets.editor import Editor
+from abscon.tui.widgets.grid import Grid
+from abscon.tui.widgets.reader import Reader
+from abscon.tui.workspace import Workspace
+
+MOST_ROWS = 10_000
+"""Shown at once. Copying and exporting take every row."""
+
+Row = tuple[object, ...]
+
+
+class SqlPage(Page[None]):
+    HELP = (
+        "Enter on an example or a view runs a query on it; the pane below the results describes "
+        "the view's columns, or holds the row under the cursor in full. Esc cancels a query, or "
+        "leaves the editor. Nothing that you type can change the store.\n\n"
+        "The views checks, causes, votes and clusters are filled for every run, with the methods "
+        f"of the Accuracy screen, when a query first names them. The first {MOST_ROWS:,} rows "
+        "are shown; an export has them all."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+r,f5,ctrl+j", "run", "run", tooltip="Run the query, or the selection"),
+        Binding("i,slash", "edit", "edit", tooltip="Go to the editor"),
+    ]
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        super().__init__(workspace, name)
+        self.catalogue: Grid[View | str] = Grid("Start from", id="catalogue")
+        self.editor = Editor()
+        self.results: Grid[Row] = Grid("Results", id="results")
+        self.details = Reader(id="sql-details")
+        self._names: list[str] = []
+        self._published: set[Hashable] = set()
+
+    def panes(self) -> ComposeResult:
+        right = Vertical(self.editor, Container(self.results, self.details, id="answer"))
+        yield Container(self.catalogue, right, classes="row")
+
+    def on_mount(self) -> None:
+        def name(one: View | str) -> Content:
+            return plain(one) if isinstance(one, str) else labelled("view", plain(one.name, ACCENT))
+
+        column: Col[View | str] = Col("examples, views", name, width=10, flex=1)
+        self.catalogue.fill([column], [*EXAMPLES, *VIEWS])
+        self.results.fill([], [], empty="Enter runs an example; i goes to the editor.")
+
+    def follow(self) -> None:
+        if not self.workspace.runs:
+            super().follow()
+            return
+        self.tell(None)
+        if not self.details.content:
+            self._describe()
+
+    def back(self) -> bool:
+        if editing := self.editor.has_focus:
+            self.screen.set_focus(self.results if self.results.rows else self.catalogue)
+        return editing
+
+    @on(Grid.Moved, "#catalogue")
+    def _describe(self) -> None:
+        if isinstance(one := self.catalogue.row, View):
+            width = max(len(column.name) for column in one.columns)
+            columns = (labelled(c.name.ljust(width), c.meaning) for c in one.columns)
+            self.details.entitle(one.name)
+            self.details.show(lines([plain(one.meaning), *columns]))
+        elif one:
+            self.details.entitle(one)
+            self.details.show(plain(self._query_for(one), MUTED))
+
+    @on(Grid.Selected, "#catalogue")
+    def _start_from(self) -> None:
+        if one := self.catalogue.row:
+            # Unlike loading a text, this can be undone.
+            self.editor.replace(self._query_for(one), (0, 0), self.editor.document.end)
+            self.editor.move_cursor(self.editor.document.end)
+            self.action_run()
+
+    @on(Grid.Moved, "#results")
+    def _read(self) -> None:
+        fields = zip(self._names, self.results.row or (), strict=False)
+        self.details.entitle("Row")
+        self.details.show(lines(labelled(name, plain(_spell(value))) for name, value in fields))
+
+    @on(Grid.Selected, "#results")
+    def _go_to_row(self) -> None:
+        self._read()
+        self.screen.set_focus(self.details)
+
+    def action_edit(self) -> None:
+        self.screen.set_focus(self.editor)
+
+    def action_run(self) -> None:
+        query, started = self.editor.selected_text or self.editor.text, time.monotonic()
+
+        def work(job: Job) -> tuple[QueryResult, bool]:
+            filled = self._fill_views(query, job)
+            job("Running the query", 0, 0)
+            return self._query(query, job, MOST_ROWS), filled
+
+        def done(found: tuple[QueryResult, bool]) -> None:
+            self._show_rows(*found, time.monotonic() - started)
+            self.results.table = lambda raw, job: _table(self._query(query, job, None))
+
+        self.workspace.jobs.start("sql", "Running the query", work, done, self._refused)
+
+    def _query(self, query: str, job: Job, limit: int | None) -> QueryResult:
+        return run_query(self.workspace.store, query, limit=limit, cancelled=lambda: job.cancelled)
+
+    def _query_for(self, one: View | str) -> str:
+        if isinstance(one, View):
+            return f"SELECT * FROM {one.name} LIMIT 200"
+        return for_run(EXAMPLES[one], self.workspace.run_name)
+
+    def _fill_views(self, query: str, job: Job) -> bool:
+        """False if the store could not take all that the query may want."""
+        workspace, filled = self.workspace, True
+        named = frozenset(re.findall(r"\b(checks|causes|votes|clusters)\b", query.lower()))
+        for info in workspace.runs if named else ():
+            key = (info.version, named, workspace.chosen_methods)
+            if key not in self._published:
+                workspace.snapshots.follow(info.name, info.version, at_once=True)
+                data = workspace.load(info.name, job)
+                if analysis.fill_views(data, named, workspace.chosen_methods, job):
+                    self._published.add(key)
+                else:
+                    filled = False
+        return filled
+
+    def _show_rows(self, result: QueryResult, filled: bool, seconds: float) -> None:
+        self._names = result.columns
+        columns: list[Col[Row]] = [
+            Col(name, partial(_cell, at), most=60, right=_numeric(result.rows[:50], at))
+            for at, name in enumerate(result.columns)
+        ]
+        self.results.fill(columns, result.rows, empty="No rows.")
+        self.results.scroll_to(x=0, animate=False)
+        count = (
+            f"{'First ' * result.truncated}{len(result.rows):,} row{'s' * (len(result.rows) != 1)}"
+        )
+        lacking = " · some runs' findings could not be stored" * (not filled)
+        self.results.entitle(f"{count} · {seconds:.2f} s{lacking}")
+        self._read()
+        self.refresh_bindings()
+
+    def _refused(self, error: AbsconError) -> None:
+        self.results.fill([], [], empty="No result.")
+        self.results.entitle("Results")
+        self.results.table = None
+        self.details.entitle(plain("Query failed", WRONG))
+        self.details.show(plain(str(error), WRONG))
+
+
+def _spell(value: object) -> str:
+    if value is None:
+        return "NULL"
+    return Column("").cell({"": value}) if isinstance(value, bytes) else str(value).strip()
+
+
+def _cell(at: int, row: Row) -> Content:
+    value = row[at]
+    if isinstance(value, float):
+        value = round(value, 6) if abs(value) > 1e-3 else f"{value:.4g}"
+    return line(_spell(value), MUTED if value is None else "")
+
+
+def _numeric(rows: list[Row], at: int) -> bool:
+    return all(isinstance(row[at], int | float | None) for row in rows)
+
+
+def _table(result: QueryResult) -> Table:
+    names, rows, _ = result
+    columns = [Column(name, numeric=_numeric(rows, at)) for at, name in enumerate(names)]
+    return Table(columns, [dict(zip(names, row, strict=True)) for row in rows])
