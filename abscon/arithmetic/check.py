@@ -58,8 +58,8 @@ def check_rationale(
             recomputed = _canonical(conclusion.carried)
 
     steps = tuple(map(_step, replay.results))
-    slips = sum(step.slip for step in steps)
-    return Check(steps, recomputed, slips, measure_signals(replay, conclusion, start, end))
+    signals = measure_signals(replay, conclusion, rationale[start:end])
+    return Check(steps, recomputed, signals.slips, tuple(map(float, signals)))
 
 
 def _canonical(value: Number) -> str:

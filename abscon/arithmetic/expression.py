@@ -58,6 +58,11 @@ def magnitude(value: Number) -> Number:
     return -value if value < 0 else value
 
 
+def relative_gap(a: Number, b: Number) -> float:
+    """From 0 for close numbers to 1 for far ones. They must not both be zero."""
+    return float(magnitude(a - b) / (magnitude(a) + magnitude(b)))
+
+
 def divide(a: Number, b: Number) -> Number:
     if isinstance(a, int) and isinstance(b, int):
         return Fraction(a, b) if a % b else a // b

@@ -21,6 +21,9 @@ class Givens:
     """For each value, its indices in `numbers`."""
     implied: frozenset[Number]
     """Numbers that go without saying: 2 for "twice", 60 for "hour", 0.2 for "20%"."""
+    all_whole: bool
+    smallest: Number
+    largest: Number
     wording: Wording
 
 
@@ -47,4 +50,12 @@ def read_givens(question: str) -> Givens:
     places: dict[Number, list[int]] = {}
     for index, number in enumerate(numbers):
         places.setdefault(number.value, []).append(index)
-    return Givens(numbers, places, frozenset(implied), read_wording(question, numbers))
+    return Givens(
+        numbers,
+        places,
+        frozenset(implied),
+        all_whole=all(value.denominator == 1 for value in places),
+        smallest=min(places, default=0),
+        largest=max(places, default=0),
+        wording=read_wording(question, numbers),
+    )

@@ -19,6 +19,7 @@ from abscon.arithmetic.expression import (
     divide,
     evaluate,
     magnitude,
+    relative_gap,
     simplest,
 )
 from abscon.arithmetic.units import unit_of
@@ -74,7 +75,7 @@ def judge(calculation: Calculation) -> Verdict | None:
             return Verdict(reading, written, False)
     if len(candidates) == 1:
         return candidates[0]
-    return min(candidates, key=lambda verdict: _distance(verdict.right, written))
+    return min(candidates, key=lambda verdict: relative_gap(verdict.right, written))
 
 
 def agrees(calculation: Calculation, right: Number) -> bool:
@@ -103,10 +104,6 @@ def round_like(written: Number, right: Number, places: int, value: Number) -> Nu
     if places:
         return divide(math.floor(value * shift + Fraction(1, 2)), shift)
     return math.floor(value) if written < right else math.ceil(value)
-
-
-def _distance(a: Number, b: Number) -> Number:
-    return divide(magnitude(a - b), magnitude(a) + magnitude(b))
 
 
 def _readings(calculation: Calculation) -> Iterator[Reading]:

@@ -1,149 +1,129 @@
 """What can be said of a rationale's soundness without knowing the right answer."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from abscon.arithmetic.conclusion import Conclusion
-from abscon.arithmetic.expression import magnitude
+from abscon.arithmetic.expression import relative_gap
 from abscon.arithmetic.replay import Replay, Result
 from abscon.arithmetic.tokens import MAX_DIGITS, NUMERAL, exact_value
 
-_NUMERAL = re.compile(f"(?=[0-9.]){NUMERAL}")
+# The "2." that opens an item of a list is no quantity.
+_QUANTITY = re.compile(rf"(?=[0-9.])(?:(?<![^\n])[0-9]{{1,2}}[.)] |({NUMERAL}))")
 
 
 class Signals(NamedTuple):
-    steps: float
-    slips: float
-    corrected: float
+    """Counts and flags, none negative. The path is the steps that the answer rests on."""
+
+    steps: int
+    slips: int
     slip_size: float
-    ungrounded: float
-    invented: float
-    not_last_result: float
-    unsupported: float
-    repeats_given: float
-    negative: float
-    zero: float
-    not_whole: float
-    exceeds_givens: float
-    below_givens: float
-    negative_steps: float
-    fractional_steps: float
-    idle_steps: float
-    circular_steps: float
-    givens_used: float
-    givens_unused: float
-    givens_reused: float
-    skips_relevant: float
-    uses_irrelevant: float
-    additions: float
-    subtractions: float
-    multiplications: float
-    divisions: float
-    last_add: float
-    last_sub: float
-    last_mul: float
-    last_div: float
-    asks_difference: float
-    asks_total: float
-    asks_remainder: float
-    asks_original: float
-    asks_rate: float
-    gives_rate: float
-    misses_difference: float
-    misses_rate: float
-    needless_rate: float
-    mixes_nouns: float
+    """The largest slip on the path, from 0 to 1."""
+    idle_steps: int
+    """Steps that are not on the path."""
+    single_step: bool
+    negative_steps: int
+    fractional_steps: int
+    """Steps on the path that leave a fraction, though all given numbers are whole."""
+
+    ungrounded: int
+    """Operands found neither in the question nor in an earlier step."""
+    invented: int
+    """Such numbers anywhere in the text."""
+    givens_used: int
+    givens_unused: int
+    givens_reused: int
+    off_topic: int
+    """Given numbers on the path that count something other than what is asked about."""
+    adds_off_topic: bool
+
+    unsupported: bool
+    """The answer is the result of no step."""
+    not_last_result: bool
+    repeats_given: bool
+    negative: bool
+    zero: bool
+    not_whole: bool
+    """Though all given numbers are."""
+    exceeds_givens: bool
+    below_givens: bool
+
+    additions: int
+    subtractions: int
+    multiplications: int
+    divisions: int
+    divides_evenly: bool
+    ends_adding: bool
+    ends_subtracting: bool
+    misses_difference: bool
+    """The question asks how many more, or how many are left, and nothing is subtracted."""
+    adds_for_difference: bool
+    subtracts_for_total: bool
+    misses_rate: bool
+    """The question says "each" or the like, and nothing is multiplied or divided."""
+    needless_rate: bool
 
 
 SIGNALS: tuple[str, ...] = Signals._fields
 
 
-def measure_signals(
-    replay: Replay, conclusion: Conclusion, start: int, end: int
-) -> tuple[float, ...]:
-    results, givens = replay.results, replay.givens
-    wording = givens.wording
-    value = conclusion.carried
+def measure_signals(replay: Replay, conclusion: Conclusion, reasoning: str) -> Signals:
+    results, givens, wording = replay.results, replay.givens, replay.givens.wording
     path = _path(results, conclusion.source)
-    uses = Counter(o for r in path for o in r.origins if isinstance(o, int))
-    shapes = "".join(r.calculation.expression.shape for r in path)
-    last = path[0].calculation.expression.shape if path else ""
-    ungrounded = sum(
-        origin is None and operand.value not in givens.implied
-        for result in path or results
-        for origin, operand in zip(
-            result.origins, result.calculation.expression.operands, strict=True
-        )
-    )
-    mentioned = {
-        exact_value(t) for t in _NUMERAL.findall(replay.text, start, end) if len(t) <= MAX_DIGITS
-    }
-    invented = sum(
-        x not in givens.places and x not in givens.implied and not replay.result_of(x)
-        for x in mentioned
-        if x is not None
-    )
-    used = [wording.relevance[i] for i in uses]
-    unused = [r for i, r in enumerate(wording.relevance) if i not in uses]
-    muls, divs = shapes.count("*"), shapes.count("/") + shapes.count("f")
-    whole = all(isinstance(x, int) for x in givens.places)
-    signals = Signals(
+    uses = [origin for step in path for origin in step.origins if isinstance(origin, int)]
+    used = set(uses)
+    off_topic = len(used & wording.off_topic)
+
+    answer = conclusion.carried
+    is_number = answer is not None
+    value = answer or 0
+
+    shapes = [step.calculation.expression.shape for step in path]
+    symbols, last = "".join(shapes), shapes[0] if shapes else ""
+    subtractions = sum(map(symbols.count, "-rd"))
+    divisions = sum(map(symbols.count, "/fq"))
+    scales = "*" in symbols or divisions > 0
+    ends_subtracting = not set("-rd").isdisjoint(last)
+    fractions = sum(step.verdict.right.denominator > 1 for step in path)
+
+    slips = [step for step in results if step.verdict.slip]
+    gaps = [relative_gap(step.written, step.verdict.right) for step in path if step.verdict.slip]
+    return Signals(
         steps=len(results),
-        slips=sum(result.verdict.slip for result in results),
-        corrected=value != conclusion.written,
-        slip_size=max(
-            (
-                float(
-                    magnitude(r.written - r.verdict.right)
-                    / (magnitude(r.written) + magnitude(r.verdict.right))
-                )
-                for r in path
-                if r.verdict.slip
-            ),
-            default=0,
-        ),
-        ungrounded=ungrounded,
-        invented=invented,
-        not_last_result=not results or conclusion.source is not results[-1],
-        unsupported=conclusion.source is None,
-        repeats_given=value in givens.places,
-        negative=value is not None and value < 0,
-        zero=value == 0,
-        not_whole=whole and value is not None and value.denominator > 1,
-        exceeds_givens=value is not None and value > max(givens.places, default=0),
-        below_givens=value is not None and value < min(givens.places, default=0),
-        negative_steps=sum(r.carried < 0 for r in results),
-        fractional_steps=whole and sum(r.verdict.right.denominator > 1 for r in path),
+        slips=len(slips),
+        slip_size=max(gaps, default=0.0),
         idle_steps=len(results) - len(path),
-        circular_steps=sum(r.carried in givens.places for r in path[1:]),
-        givens_used=len(uses),
-        givens_unused=len(unused),
-        givens_reused=uses.total() - len(uses),
-        skips_relevant=max(0, max(unused) - min(used)) if used and unused else 0,
-        uses_irrelevant=max(used) - min(used) if used else 0,
-        additions=shapes.count("+"),
-        subtractions=shapes.count("-"),
-        multiplications=muls,
-        divisions=divs,
-        last_add="+" in last,
-        last_sub="-" in last,
-        last_mul="*" in last,
-        last_div="/" in last or "f" in last,
-        asks_difference=wording.asks_difference,
-        asks_total=wording.asks_total,
-        asks_remainder=wording.asks_remainder,
-        asks_original=wording.asks_original,
-        asks_rate=wording.asks_rate,
-        gives_rate=wording.gives_rate,
-        misses_difference=(wording.asks_difference or wording.asks_remainder) and "-" not in shapes,
-        misses_rate=(wording.asks_rate or wording.gives_rate) and not muls + divs,
-        needless_rate=not (wording.asks_rate or wording.gives_rate) and muls + divs > 0,
-        mixes_nouns="*" not in shapes
-        and not divs
-        and len({givens.numbers[i].words[:1] for i in uses}) > 1,
+        single_step=len(path) == 1,
+        negative_steps=sum(step.carried.numerator < 0 for step in results),
+        fractional_steps=fractions if givens.all_whole else 0,
+        ungrounded=_ungrounded(replay, path or results),
+        invented=_invented(replay, reasoning),
+        givens_used=len(used),
+        givens_unused=len(givens.numbers) - len(used),
+        givens_reused=len(uses) - len(used),
+        off_topic=off_topic,
+        adds_off_topic=off_topic > 0 and not scales,
+        unsupported=conclusion.source is None,
+        not_last_result=not results or conclusion.source is not results[-1],
+        repeats_given=answer in givens.places,
+        negative=value.numerator < 0,
+        zero=answer == 0,
+        not_whole=givens.all_whole and value.denominator > 1,
+        exceeds_givens=is_number and value > givens.largest,
+        below_givens=is_number and value < givens.smallest,
+        additions=symbols.count("+"),
+        subtractions=subtractions,
+        multiplications=symbols.count("*"),
+        divisions=divisions,
+        divides_evenly=divisions > 0 and not fractions and value.denominator == 1,
+        ends_adding="+" in last,
+        ends_subtracting=ends_subtracting,
+        misses_difference=(wording.asks_difference or wording.asks_rest) and not subtractions,
+        adds_for_difference=wording.asks_difference and not ends_subtracting,
+        subtracts_for_total=wording.asks_total and ends_subtracting,
+        misses_rate=wording.has_rate and not scales,
+        needless_rate=scales and not wording.has_rate,
     )
-    return tuple(map(float, signals))
 
 
 def _path(results: list[Result], source: Result | None) -> list[Result]:
@@ -155,3 +135,23 @@ def _path(results: list[Result], source: Result | None) -> list[Result]:
             path.append(result)
             needed.update(result.origins)
     return path
+
+
+def _ungrounded(replay: Replay, steps: list[Result]) -> int:
+    return sum(
+        origin is None and operand.value not in replay.givens.implied
+        for step in steps
+        if None in step.origins
+        for origin, operand in zip(step.origins, step.calculation.expression.operands, strict=True)
+    )
+
+
+def _invented(replay: Replay, reasoning: str) -> int:
+    givens = replay.givens
+    numerals = set(_QUANTITY.findall(reasoning))
+    values = {exact_value(text) for text in numerals if 0 < len(text) <= MAX_DIGITS}
+    return sum(
+        value not in givens.places and value not in givens.implied and not replay.result_of(value)
+        for value in values
+        if value is not None
+    )

@@ -1,66 +1,88 @@
 """What a question's wording says about the calculation that it asks for. English only."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import permutations
 from typing import NamedTuple
 
 from abscon.arithmetic.expression import Operand
 from abscon.arithmetic.tokens import vocabulary
 
-_SENTENCE = re.compile(r"[.?!;]\s+(?=\S)")
-_ASKING = re.compile(r"\b(?:how|what|find|calculate|which)\b")
-_CLAUSE = re.compile(r"[.?!;,]\s|\b(?:and|but|while|if|then)\b")
-_WORD = re.compile(r"[a-z]{3,}")
-_COMMON = vocabulary(
-    """the and how many much what does did has had have was were are will would there they them
-    their his her she that this with for from than more some now all total then been"""
-)
-_COMPARES = re.compile(r"\b(?:more|less|fewer|\w+er)\b.*\bthan\b|\bdifference\b|\bmuch \w+er\b")
-_TOTALS = re.compile(r"\b(?:total|altogether|together|in all|combined|overall|sum)\b")
-_REMAINS = re.compile(r"\b(?:left|remain\w*|still)\b")
-_ORIGINAL = re.compile(r"\b(?:initial\w*|original\w*|at first|before|begin\w*|start\w*)\b")
+MAX_COMPARED = 12
+MAX_ASKED_CHARACTERS = 300
+
+_SENTENCE_END = re.compile(r"[.?!;]\s++(?=\S)")
+_CLAUSE_END = re.compile(r"[.?!;,]\s|\b(?:and|but|while|if|then)\b", re.IGNORECASE)
+_ASKING = re.compile(r"\b(?:how|what|find|calculate|which)\b", re.IGNORECASE)
+_DIFFERENCE = re.compile(r"\b(?:more|less|\w+er)\b.*\bthan\b|\bdifference\b|\bmuch \w+er\b")
+_TOTAL = re.compile(r"\b(?:total|altogether|together|in all|combined|overall|sum)\b")
+_REST = re.compile(r"\b(?:left|remain|still\b)")
 _RATE = re.compile(r"\b(?:each|every|per|equal\w*|times|twice|half|average|apiece)\b|%")
+
+_WORD = re.compile(r"[a-z]{2,30}")
+_ENDING = re.compile(r"(?<=..)(?:ing|i?e[ds]|[eys])$")
+_COMMON = vocabulary(
+    """the and how many much what do does did has had have is was were are be been will would can
+    there they them their he him his she her it its you that this those these with for from than
+    of in on at to as an by if so more some now all total then"""
+)
+_IRREGULAR = """ate eat, gave give, sold sell, lost lose, bought buy, made make, spent spend,
+    got get, found find, took take, won win, grew grow, flew fly, ran run, paid pay, threw throw,
+    drank drink, came come, went go, sent send, caught catch, brought bring, left leave"""
+_PRESENT = dict(pair.split() for pair in _IRREGULAR.split(","))
 
 
 class Wording(NamedTuple):
     asks_difference: bool
     asks_total: bool
-    asks_remainder: bool
-    asks_original: bool
-    asks_rate: bool
-    gives_rate: bool
-    relevance: list[float]
-    """For each given number, how much its clause has in common with what is asked."""
+    asks_rest: bool
+    has_rate: bool
+    off_topic: frozenset[int]
+    """The indices of the given numbers that count something other than what is asked about."""
 
 
 def read_wording(question: str, numbers: Sequence[Operand]) -> Wording:
-    text = question.lower()
-    sentences = [0, *(match.end() for match in _SENTENCE.finditer(text))]
-    asking = _ASKING.search(text, sentences[-1])
-    start = asking.start() if asking else sentences[-1]
-    asked, told = text[start : start + 300], text[:start]
+    last_sentence = max((match.end() for match in _SENTENCE_END.finditer(question)), default=0)
+    asking = _ASKING.search(question, last_sentence)
+    start = asking.start() if asking else last_sentence
+    asked = question[start : start + MAX_ASKED_CHARACTERS].lower()
+    told = [number for number in numbers[:MAX_COMPARED] if number.start < start]
     return Wording(
-        asks_difference=bool(_COMPARES.search(asked)),
-        asks_total=bool(_TOTALS.search(asked)),
-        asks_remainder=bool(_REMAINS.search(asked)),
-        asks_original=bool(_ORIGINAL.search(asked)),
-        asks_rate=bool(_RATE.search(asked)),
-        gives_rate=bool(_RATE.search(told)),
-        relevance=_relevance(text, numbers, _stems(asked)),
+        asks_difference=bool(_DIFFERENCE.search(asked)),
+        asks_total=bool(_TOTAL.search(asked)),
+        asks_rest=bool(_REST.search(asked)),
+        has_rate=bool(_RATE.search(question.lower())),
+        off_topic=_off_topic(_labels(question[:start], told), _stems(asked)),
+    )
+
+
+def _labels(text: str, numbers: list[Operand]) -> list[set[str]]:
+    """The words after each number, up to the end of its clause or the next number."""
+    stops = [*(number.start for number in numbers), len(text)][1:]
+    return [
+        _stems(_CLAUSE_END.split(text[number.end : stop], maxsplit=1)[0].lower())
+        for number, stop in zip(numbers, stops, strict=True)
+    ]
+
+
+def _off_topic(labels: list[set[str]], asked: set[str]) -> frozenset[int]:
+    """Asked about red balls, "4 blue balls" is off topic beside "3 red balls".
+
+    Its label has less of what is asked than another, and a word of its own that sets it apart.
+    """
+    return frozenset(
+        index
+        for (index, label), (_, other) in permutations(enumerate(labels), 2)
+        if label & asked < other & asked and label - asked - other
     )
 
 
 def _stems(text: str) -> set[str]:
-    return {word.rstrip("s")[:5] for word in _WORD.findall(text) if word not in _COMMON}
+    return {_stem(word) for word in _WORD.findall(text) if word not in _COMMON}
 
 
-def _relevance(text: str, numbers: Sequence[Operand], asked: set[str]) -> list[float]:
-    """A word counts for less the more of the numbers' clauses it stands in."""
-    shared = []
-    for number in numbers:
-        before = _CLAUSE.split(text[max(number.start - 100, 0) : number.start])[-1]
-        after = _CLAUSE.split(text[number.end : number.end + 100], maxsplit=1)[0]
-        shared.append(_stems(f"{before} {after}") & asked)
-    counts = Counter(stem for stems in shared for stem in stems)
-    return [sum(1 / counts[stem] for stem in sorted(stems)) for stems in shared]
+@lru_cache(maxsize=4096)
+def _stem(word: str) -> str:
+    """Rough, but the same for "bake", "baked" and "baking"."""
+    return _ENDING.sub("", _PRESENT.get(word, word), count=1)
