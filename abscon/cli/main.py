@@ -1,14 +1,20 @@
 """The `abscon` program."""
 
-import importlib
-import pkgutil
+import io
 import sys
+from importlib import import_module
 
 import typer
 
-from abscon.cli import commands
 from abscon.cli.console import tell
 from abscon.errors import AbsconError
+
+# In the order of the help. Each is a module of `commands`, with a `command` in it.
+_COMMANDS = (
+    *("sample", "tui", "runs", "report", "compare", "diagnose", "clusters", "featurizers"),
+    *("plot", "methods", "fit", "sql", "import_", "export", "embed", "reparse", "merge", "rm"),
+    *("pause", "resume", "cancel", "daemon"),
+)
 
 
 def build_app() -> typer.Typer:
@@ -21,9 +27,9 @@ def build_app() -> typer.Typer:
         # Its tracebacks can print local variables, API keys among them.
         pretty_exceptions_enable=False,
     )
-    for found in pkgutil.iter_modules(commands.__path__):
-        command = importlib.import_module(f"{commands.__name__}.{found.name}").command
-        name = found.name.rstrip("_")
+    for module in _COMMANDS:
+        command = import_module(f"abscon.cli.commands.{module}").command
+        name = module.rstrip("_")
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
@@ -32,6 +38,9 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are the same bytes in every locale, and any text can be written.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         build_app()(prog_name="abscon")
     except AbsconError as error:

@@ -9,6 +9,7 @@ from typing import Literal, TextIO
 from abscon.errors import AbsconError
 from abscon.exchange import sample_export
 from abscon.exchange.output import open_output, write_jsonl
+from abscon.exchange.prompt_text import without_examples
 from abscon.exchange.sample_export import QUESTION_COLUMNS, SAMPLE_COLUMNS, Row
 from abscon.progress import Progress, no_progress
 from abscon.store import Store
@@ -34,6 +35,8 @@ class ExportOptions:
     """False leaves out what a public data set can supply."""
     token_values: bool = True
     """False keeps only each sample's token count and mean log-probability."""
+    prompt_text: bool = True
+    """False keeps only a digest of what stands before the question in the prompt."""
 
 
 def export_run(
@@ -52,7 +55,7 @@ def export_run(
         if options.what == "samples" and not as_csv:
             lines = sample_export.question_lines(
                 store,
-                run,
+                run if options.prompt_text else without_examples(run),
                 question_text=options.question_text,
                 token_values=options.token_values,
                 progress=progress,

@@ -10,6 +10,7 @@ from abscon.exchange.formats import read_lines
 from abscon.exchange.joining import Conflict, Joiner, Tally
 from abscon.exchange.lines import Origin
 from abscon.exchange.origins import start_run
+from abscon.exchange.prompt_text import with_examples
 from abscon.exchange.repeats import beyond_chance, repeated_count
 from abscon.exchange.staging import StagedFile, StagedQuestion, stage
 from abscon.progress import Progress, no_progress
@@ -19,7 +20,7 @@ from abscon.store.exchange import filling
 from abscon.store.questions import QuestionEntry
 from abscon.store.runs import Run, find_run, get_run
 from abscon.store.samples import Sample
-from abscon.tasks import Columns, Question, entries_kind
+from abscon.tasks import Columns, Question, entries_kind, read_prompt
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def import_file(
     *,
     kind: Kind | None = None,
     model: str | None = None,
+    prompt: Path | None = None,
     columns: Columns | None = None,
     featurizer: str | None = None,
     progress: Progress = no_progress,
@@ -49,6 +51,7 @@ def import_file(
         with tempfile.TemporaryFile() as spool:
             file = stage(read_lines(path, columns or Columns()), path, spool, progress)
             origin = _with_model(replace(file.origin, kind=kind or file.origin.kind), model)
+            origin = with_examples(origin, read_prompt(prompt) if prompt else None)
             if featurizer and not _is_kept(db, name, featurizer):
                 from abscon.embedding.featurizer import load_featurizer
 

@@ -9,9 +9,10 @@ import pytest
 from abscon.errors import AbsconError
 from abscon.exchange import ExportOptions, export_run, import_file
 from abscon.exchange.sample_json import shortest_decimals
-from abscon.store.questions import list_questions, retire_questions
-from abscon.store.runs import get_run, set_job
+from abscon.store.questions import QuestionEntry, list_questions, put_questions, retire_questions
+from abscon.store.runs import create_run, get_run, set_job
 from abscon.store.samples import Sample
+from abscon.store.settings import RunSettings
 from abscon.tasks import Question, load_dataset
 from tests.exchange.runs import contents, question, rows, sample, sampled_run
 
@@ -188,3 +189,21 @@ def test_a_failed_export_leaves_the_earlier_file_and_nothing_else(store, tmp_pat
         export_run(store, run, tmp_path / "absent" / "out.jsonl")
     assert (tmp_path / "out.jsonl").read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["abscon.db", "out.jsonl"]
+
+
+def test_a_prompts_examples_are_left_out_and_joined_back(store, new_store, tmp_path):
+    examples = "Q: A borrowed example?\nA: Yes.\n\nQ: "
+    settings = RunSettings("own", backend="local", prompt=examples + "{question}\nA:")
+    run = create_run(store, "run", "number", settings, prompt_prefix="<user>" + examples)
+    put_questions(store, run, [QuestionEntry(question(1), 0, 1, "One?\nA:")])
+    export, prompt = tmp_path / "out.jsonl", tmp_path / "prompt.txt"
+    export_run(store, run, export, ExportOptions(prompt_text=False))
+    assert "borrowed" not in export.read_text()
+
+    assert import_file(new_store("bare.db"), export, "run").run.settings.backend == "import"
+    prompt.write_text("Q: {question}\nA:")
+    with pytest.raises(AbsconError, match="another prompt"):
+        import_file(new_store("wrong.db"), export, "run", prompt=prompt)
+    prompt.write_text(settings.prompt)
+    copy = import_file(new_store("whole.db"), export, "run", prompt=prompt).run
+    assert (copy.settings, copy.prompt_prefix) == (settings, run.prompt_prefix)

@@ -42,6 +42,9 @@ def command(
         bool,
         typer.Option(help="Without them, a sample keeps its token count and mean log-probability."),
     ] = True,
+    prompt: Annotated[
+        bool, typer.Option(help="Without the prompt's examples, `import --prompt` joins them back.")
+    ] = True,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Write a run's samples, its voted answers, or a fine-tuning file."""
@@ -51,7 +54,7 @@ def command(
 
     store = open_store(db)
     run = get_run(store, name)
-    options = ExportOptions(what, format, method, min_support, questions, token_values)
+    options = ExportOptions(what, format, method, min_support, questions, token_values, prompt)
     file = None if output in (None, Path("-")) else output
     # A bar would be drawn between the lines of the export.
     on_terminal = file is None and sys.stdout.isatty()

@@ -21,6 +21,9 @@ def command(
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model, if the file does not name it.")
     ] = None,
+    prompt: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The prompt that an export left out.")
+    ] = None,
     featurizer: Featurizer = "minilm",
     question_column: Column = None,
     answer_column: Column = None,
@@ -43,6 +46,7 @@ def command(
             run,
             kind=kind,
             model=model,
+            prompt=prompt,
             columns=columns,
             featurizer=name,
             progress=progress,
