@@ -159,7 +159,8 @@ def _outcome(chunk: RunData, votes: Votes, scores: Floats, found: Bools) -> Outc
     rows = votes.rows[votes.winning & (votes.weights > 0)]
     winning = np.zeros(len(chunk.owners), bool)
     winning[rows] = True
-    return Outcome(_winners(chunk, votes, rows), votes.confidence, scores, found, winning)
+    support = np.minimum(votes.confidence, 1.0)  # A sum of shares can round to just above.
+    return Outcome(_winners(chunk, votes, rows), support, scores, found, winning)
 
 
 def _winners(chunk: RunData, votes: Votes, winning_rows: Ints) -> list[Winners]:

@@ -5,14 +5,16 @@ import numpy as np
 from abscon.analysis.checks import Checks
 from abscon.analysis.data import RunData
 from abscon.arithmetic import SIGNALS
+from abscon.arithmetic.trust import trust
 from abscon.methods import Answers
 from abscon.methods.arrays import Floats, Ints
 from abscon.methods.logprobs import FLOOR
 
 FEATURES = (
     *SIGNALS,
+    "checked",
     *("mean_logprob", "temperature", "length", "cut_off"),
-    *("agreement", "written_agreement"),
+    "agreement",
 )
 
 
@@ -21,11 +23,12 @@ def sample_features(data: RunData, checks: Checks, rows: Ints) -> Floats:
     samples, owners = data.samples, data.owners[rows]
     signals = checks.signals[rows]
     columns = [
+        np.log(trust(signals)),
         _against_question(np.maximum(samples.mean_logprobs[rows], FLOOR), owners),
         _against_question(samples.temperatures[rows], owners),
         _against_question(np.log1p(samples.tokens[rows]), owners),
         samples.cut_off[rows],
-        _agreement(checks.recomputed, rows, owners),
+        # Of the written answers: the vote itself counts how many recomputed ones agree.
         _agreement(data.answers, rows, owners),
     ]
     return np.column_stack([np.sign(signals) * np.log1p(np.abs(signals)), *columns])

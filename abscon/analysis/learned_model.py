@@ -25,6 +25,8 @@ FEWEST_QUESTIONS = 20
 
 _MOST_SAMPLES = 100_000
 _LOGIT_LIMIT = 30
+_SHARPNESS = 2
+"""Samples repeat one another's mistakes, so one good sample should outweigh several fair ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,11 @@ class LearnedModel:
     """(FOLDS,)"""
 
     def weigh(self, data: RunData, checks: Checks, rows: Ints) -> Floats:
-        """The chance that each of these samples is right, once recomputed."""
+        """The odds that each of these samples is right once recomputed, squared."""
         folds = folds_of(data)[data.owners[rows]]
         logits = np.vecdot(sample_features(data, checks, rows), self.coefficients[folds])
         logits = np.clip(logits + self.intercepts[folds], -_LOGIT_LIMIT, _LOGIT_LIMIT)
-        return np.asarray(1 / (1 + np.exp(-logits)))
+        return np.asarray(np.exp(_SHARPNESS * logits))
 
     def to_json(self) -> str:
         numbers = {
@@ -81,7 +83,8 @@ def fit_model(data: RunData, checks: Checks, progress: Progress) -> LearnedModel
             raise _too_little("a fold's other questions lack right samples, or wrong ones")
         spread = features[train].std(axis=0)
         scale = np.where(spread > 1e-9, spread, 1.0)
-        fitted = LogisticRegression(C=0.1, max_iter=1000).fit(features[train] / scale, right[train])
+        fitted = LogisticRegression(C=0.01, solver="newton-cholesky")
+        fitted.fit(features[train] / scale, right[train])
         coefficients[fold], intercepts[fold] = fitted.coef_[0] / scale, fitted.intercept_[0]
     return LearnedModel(FEATURES, coefficients, intercepts)
 

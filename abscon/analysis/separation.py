@@ -52,10 +52,13 @@ def measure_separation(
     require_gold(data, "a test of the clusters")
     clusters = label_clusters(data, options.featurizer, options.masked, progress=progress)
     causes = causes_of(data, progress)
-    arithmetic, reasoning = (causes == CAUSES.index(cause) for cause in ("arithmetic", "reasoning"))
+    arithmetic, reasoning, both = (
+        causes == CAUSES.index(cause) for cause in ("arithmetic", "reasoning", "both")
+    )
     contrasts = {
-        "arithmetic / reasoning": (arithmetic, reasoning),
-        "wrong / right": (causes >= 0, data.samples.correct),
+        "arithmetic/reasoning": (arithmetic, reasoning),
+        "any slip/reasoning": (arithmetic | both, reasoning),
+        "wrong/right": (causes >= 0, data.samples.correct),
     }
     found = []
     for contrast, groups in contrasts.items():

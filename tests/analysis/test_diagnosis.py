@@ -78,7 +78,7 @@ def two_camps(write_run, places):
 )
 def test_separation_and_purity_as_worked_out(write_run, places, together, farther, purity):
     data = two_camps(write_run, places)
-    by_cluster, by_distance = measure_separation(data)
+    by_cluster, by_distance, *_ = measure_separation(data)
     assert (by_cluster.observed, by_cluster.chance) == together
     assert (by_distance.observed, by_distance.chance) == (farther, 0.5)
     (score,) = compare_featurizers(data)

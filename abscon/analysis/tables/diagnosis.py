@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Literal
 
-from abscon.analysis.causes import CAUSE_MEANINGS, CAUSES
+from abscon.analysis.causes import CAUSE_MEANINGS, CAUSES, Cause
 from abscon.analysis.diagnosis import Diagnosis, WrongSample
 from abscon.analysis.evaluation import FAILURES
 from abscon.analysis.separation import MEASURES, Separation
 from abscon.analysis.tables import cells
 from abscon.stats import Difference
 from abscon.tables import Column, Table
+
+# More would not fit in 80 characters.
+_MOST_CAUSES_SHOWN = 4
+_OTHER_CAUSES: tuple[Cause, ...] = ("cut off", "no answer", "unchecked")
 
 
 def cause_table(diagnosis: Diagnosis, *, raw: bool = False) -> Table:
@@ -38,18 +42,22 @@ def grouped_cause_table(
             by: one.group if raw or one.group is not None else "unknown",
             "samples": one.samples,
             "wrong": one.wrong,
+            "other": sum(len(one.rows[cause]) for cause in _OTHER_CAUSES),
             **{cause.replace(" ", "_"): len(rows) for cause, rows in one.rows.items()},
         }
         for one in groups
     ]
-    shown = [cause for cause in CAUSES if raw or len(diagnosis.overall.rows[cause])]
+    shown: list[str] = [cause for cause in CAUSES if raw or len(diagnosis.overall.rows[cause])]
+    notes = [] if groups else [f"The run records no {by}s."]
+    if not raw and len(shown) > _MOST_CAUSES_SHOWN:
+        shown = [*(cause for cause in shown if cause not in _OTHER_CAUSES), "other"]
+        notes.append(f"other: {', '.join(_OTHER_CAUSES)}.")
     columns = [
         *([Column("run")] if raw else []),
         Column(by, numeric=by == "temperature"),
         *map(cells.count_column, ("samples", "wrong")),
         *(cells.count_column(cause.replace(" ", "_"), cause) for cause in shown),
     ]
-    notes = [] if groups else [f"The run records no {by}s."]
     return Table(columns, rows, f"{diagnosis.run}: wrong samples by {by}", notes)
 
 
