@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rich.traceback import Traceback
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.containers import Container
@@ -27,7 +28,7 @@ POLL_SECONDS = 1.0
 
 class Main(Screen[None]):
     AUTO_FOCUS = ""
-    ALLOW_IN_MAXIMIZED_VIEW = "Bar"
+    ALLOW_IN_MAXIMIZED_VIEW = "#top, #keys"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(str(number), f"app.go('{name}')", show=False, tooltip=f"Go to {name.title()}")
@@ -46,8 +47,7 @@ class Main(Screen[None]):
     ]
 
     def compose(self) -> ComposeResult:
-        yield Bar(id="tabs", gap=0, margin=0)
-        yield Bar(id="choices")
+        yield Container(Bar(id="tabs", gap=0, margin=0), Bar(id="choices"), id="top")
         yield Container(id="pages")
         yield Bar(id="keys")
 
@@ -172,6 +172,11 @@ class AbsconApp(App[None]):
             has_table = isinstance(pane, Pane) and pane.table is not None
             return has_table or (action == "copy" and isinstance(pane, Reader))
         return action != "maximise" or isinstance(pane, Pane)
+
+    def _fatal_error(self) -> None:
+        """Textual's own prints local variables, among which may be a server's password."""
+        self._exit_renderables.append(Traceback(show_locals=False))
+        self._close_messages_no_wait()
 
     def _follow(self) -> None:
         if self.page:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from abscon.analysis import MapPoint
 from abscon.tui.text import temperature
 from abscon.tui.theme import MUTED, RIGHT, SIGNS, WRONG, series
+from abscon.tui.widgets.plot import BACKDROP
 from abscon.tui.widgets.rationale import cause_sign
 
 
@@ -28,14 +29,14 @@ def _by_cluster(points: Sequence[MapPoint]) -> list[Group]:
 def _by_answer(points: Sequence[MapPoint]) -> list[Group]:
     answers = Counter(point.answer for point in points).most_common(len(SIGNS))
     groups = {one: Group(one or "none", *series(rank)) for rank, (one, _) in enumerate(answers)}
-    return [groups.get(point.answer, Group("other", "·", MUTED)) for point in points]
+    return [groups.get(point.answer, Group("other", BACKDROP, MUTED)) for point in points]
 
 
 def _by_correctness(points: Sequence[MapPoint]) -> list[Group]:
     groups = {
         True: Group("right", "✓", RIGHT),
         False: Group("wrong", "✗", WRONG),
-        None: Group("no gold answer", "·", MUTED),
+        None: Group("no gold answer", BACKDROP, MUTED),
     }
     return [groups[point.correct] for point in points]
 
@@ -45,7 +46,7 @@ def _by_temperature(points: Sequence[MapPoint]) -> list[Group]:
     groups: dict[float | None, Group] = {
         one: Group(temperature(one), *series(rank)) for rank, one in enumerate(known)
     }
-    return [groups.get(point.temperature, Group("unknown", "·", MUTED)) for point in points]
+    return [groups.get(point.temperature, Group("unknown", BACKDROP, MUTED)) for point in points]
 
 
 def _by_cause(points: Sequence[MapPoint]) -> list[Group]:

@@ -44,6 +44,7 @@ class Snapshots:
         due = at_once or (time.monotonic() > held.fresh_until and not held.lock.locked())
         if held.version != version and due:
             self._runs[name] = _Snapshot(version)
+            _lighten(held)
 
     def get(self, store: Store, name: str, job: Job) -> "RunData":
         from abscon.analysis import load_run
@@ -73,4 +74,11 @@ class Snapshots:
         for rank, held in enumerate(sorted(self._runs.values(), key=lambda one: -one.used)):
             samples += len(data.owners) if (data := held.data) else 0
             if rank >= _MOST_RUNS or (rank >= 2 and samples > _MOST_SAMPLES):
+                _lighten(held)
                 held.data = None
+
+
+def _lighten(held: _Snapshot) -> None:
+    """A hidden screen may hold on to a run for a while, but need not keep its embeddings."""
+    if data := held.data:
+        data.memory.pop("long inputs", None)

@@ -82,7 +82,14 @@ class FieldRow(Horizontal):
                 compact=True,
             )
         )
-        super().__init__(Static(line(field.name), classes="name"), self.entry)
+        self.label = Static(line(field.name), classes="name")
+        super().__init__(self.label, self.entry)
+
+    def on_descendant_focus(self) -> None:
+        self.label.add_class("-current")
+
+    def on_descendant_blur(self) -> None:
+        self.label.remove_class("-current")
 
 
 class Form(Dialog[None]):

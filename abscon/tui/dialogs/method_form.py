@@ -47,16 +47,16 @@ class MethodForm(Form):
         if method := self.methods.row:
             title = plain(method.name, "bold") + plain(f"  {method.role}", MUTED)
             self.about.update(lines([title, plain(method.summary.replace("`", ""))]))
+            self._spell({})
             async with self.fields.batch():
                 await self.fields.remove_children()
                 await self.fields.mount_all(FieldRow(_field(one)) for one in method.parameters)
-            self._spell()
 
     @on(Input.Changed)
     @on(Choice.Changed)
     def _edited(self, changed: Input.Changed | Choice.Changed) -> None:
         if changed.control is not self.spec.entry:
-            self._spell()
+            self._spell(self.values)
 
     def action_combine(self) -> None:
         self.combined = [self.spec.entry.value]
@@ -71,9 +71,8 @@ class MethodForm(Form):
         self.dismiss()
         workspace.changed()
 
-    def _spell(self) -> None:
+    def _spell(self, values: dict[str, str]) -> None:
         if method := self.methods.row:
-            values = self.values
             settings = ",".join(
                 f"{one.name}={values[one.name]}"
                 for one in method.parameters

@@ -192,12 +192,13 @@ _CLUSTER_COLUMNS: list[Col[Cluster]] = [
 
 
 def _point_columns(whole: bool) -> list[Col[MapPoint]]:
+    question: Col[MapPoint] = Col("id", lambda one: line(one.question_id, MUTED), most=11)
     return [
         Col("", lambda one: _cluster_name(one.cluster)),
-        Col("id", lambda one: line(one.question_id, MUTED), most=11, needs=0 if whole else 999),
+        *[question] * whole,
         Col("#", lambda one: plain(str(one.index), MUTED), right=True),
         Col("t", lambda one: temperature(one.temperature), right=True, needs=50 * whole),
-        Col("answer", lambda one: graded(one.answer, one.correct), most=8),
-        Col("cause", lambda one: cause_label(one.cause), width=9, flex=1, needs=50 * whole),
-        Col("rationale", lambda one: line(one.text, MUTED), width=10, flex=8, needs=60),
+        Col("answer", lambda one: graded(one.answer, one.correct), most=7),
+        Col("cause", lambda one: cause_label(one.cause), width=12, needs=50 * whole),
+        Col("rationale", lambda one: line(one.text, MUTED), width=10, flex=1, needs=60),
     ]

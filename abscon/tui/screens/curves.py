@@ -127,14 +127,15 @@ class CurvesPage(Page[Curves]):
             drawn.append(Line(points, style, dashed=curve.reference))
             marks += [Mark(x, y, sign, style) for x, y in points]
         sign, style = self._look(chosen)
+        axis = self.result.axis
         has_ceiling = any(point.ceiling is not None for point in chosen.points)
         legend = [
-            plain(f"→ {analysis.AXES[self.result.axis]}", MUTED),
+            plain(f"→ {analysis.AXES[axis]}{', %' * (axis == 'coverage')}", MUTED),
             plain("⠂⠂⠂ ", style) + plain("ceiling", MUTED) if has_ceiling else None,
         ]
         self.plot.draw(drawn, marks, dotted(legend))
         self.plot.entitle(dotted(["Accuracy, %", line(f"{sign} {chosen.method}", style)]))
-        self._list_points(chosen, self.result.axis)
+        self._list_points(chosen, axis)
 
     def _list_points(self, curve: Curve, axis: Axis) -> None:
         def place(point: analysis.Point) -> str:

@@ -46,7 +46,8 @@ class SqlPage(Page[None]):
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+r,f5,ctrl+j", "run", "run", tooltip="Run the query, or the selection"),
-        Binding("i,slash", "edit", "edit", tooltip="Go to the editor"),
+        Binding("i", "edit", "edit", tooltip="Go to the editor"),
+        Binding("escape", "leave_editor", "leave the editor", tooltip="Leave the editor"),
     ]
 
     def __init__(self, workspace: Workspace, name: str) -> None:
@@ -78,10 +79,13 @@ class SqlPage(Page[None]):
         if not self.details.content:
             self._describe()
 
-    def back(self) -> bool:
-        if editing := self.editor.has_focus:
-            self.screen.set_focus(self.results if self.results.rows else self.catalogue)
-        return editing
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "leave_editor":
+            return self.screen.focused is self.editor and not self.workspace.jobs.foreground
+        return True
+
+    def action_leave_editor(self) -> None:
+        self.screen.set_focus(self.results if self.results.rows else self.catalogue)
 
     @on(Grid.Moved, "#catalogue")
     def _describe(self) -> None:

@@ -185,7 +185,7 @@ def _step_columns(text: str) -> list[Col[Step]]:
         return line(f"✗ is {step.right}", WRONG) if step.slip else plain("✓", RIGHT)
 
     return [
-        Col("as written", lambda step: text[step.start : step.end], width=12, flex=1),
+        Col("as written", lambda step: text[step.start : step.end], most=32),
         Col("check", checked, most=16),
         Col("corrected", lambda step: step.carried * (step.carried != step.written), most=12),
     ]

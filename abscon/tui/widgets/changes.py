@@ -21,10 +21,10 @@ class Changes(Grid[int]):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(id="changes")
         self.workspace = workspace
-        self._shown: tuple[RunData, MethodResult] | None = None
+        self._listed: tuple[RunData, MethodResult] | None = None
 
     def list_changes(self, data: RunData, result: MethodResult) -> None:
-        self._shown, fixed = (data, result), set(result.fixed)
+        self._listed, fixed = (data, result), set(result.fixed)
         winners = result.evaluation.outcome.winners if result.evaluation else []
         places = [*result.fixed, *result.broken]
         texts: dict[str, Callable[[int], str]] = {
@@ -54,8 +54,8 @@ class Changes(Grid[int]):
         )
 
     def on_grid_selected(self) -> None:
-        if self._shown and self.row is not None:
-            (data, result), workspace = self._shown, self.workspace
+        if self._listed and self.row is not None:
+            (data, result), workspace = self._listed, self.workspace
             workspace.trail = [data.questions[place].question.id for place in self.rows]
             workspace.method, workspace.question_id = result.method, workspace.trail[self.cursor]
             self.post_message(Visit("vote"))

@@ -21,6 +21,9 @@ _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 _LABEL_WIDTH = 5
 _PICK_CELLS = 6
 
+BACKDROP = "·"
+"""The sign of marks that never cover another."""
+
 
 class Line(NamedTuple):
     points: Sequence[tuple[float, float]]
@@ -177,7 +180,8 @@ class Plot(Pane):
                 cells[row][column] = (chr(0x2800 + dots), one.style or "")
         places = np.floor(self._project(self._points)).astype(int).tolist()
         for (column, row), mark in zip(places, self.marks, strict=True):
-            if 0 <= column < width and 0 <= row < height:
+            inside = 0 <= column < width and 0 <= row < height
+            if inside and (mark.sign != BACKDROP or cells[row][column][0] == " "):
                 cells[row][column] = (mark.sign, mark.style)
         return self._with_axes(cells) if self._left else cells
 

@@ -115,7 +115,7 @@ class Rationale(Reader):
                     )
 
         place = int(data.owners[row])
-        jobs.start(self, "Reading", lambda job: analysis.ballot(data, place, progress=job), found)
+        jobs.start(self, "", lambda _: analysis.ballot(data, place), found, background=True)
 
     def clear(self, jobs: Jobs, message: str = "") -> None:
         jobs.drop(self)

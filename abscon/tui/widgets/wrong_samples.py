@@ -64,7 +64,7 @@ class WrongSamples(Grid[int]):
         if data := self._data:
             start = max(wanted.start - _MARGIN, 0)
             rows = self._wrong[start : wanted.stop + _MARGIN]
-            self._jobs.start(self, "Reading samples", lambda _: wrong_samples(data, rows), done)
+            self._jobs.start(self, "", lambda _: wrong_samples(data, rows), done, background=True)
 
     def _columns(self, data: RunData) -> list[Col[int]]:
         def once_read(

@@ -1,0 +1,158 @@
+"""Stores that are absent, busy or growing; text that is hostile; results that come late."""
+
+import csv
+import json
+import random
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+from rich.cells import cell_len
+
+from abscon.exchange import import_file
+from abscon.store import open_store
+from abscon.store.questions import QuestionEntry, put_questions
+from abscon.store.runs import delete_run, get_run
+from abscon.store.samples import Sample, add_samples
+from abscon.tasks import Question
+from abscon.tui.jobs import Jobs
+from abscon.tui.launch import EXAMPLE, open_app
+from abscon.tui.widgets.reader import line_starts
+from tests.tui.driver import using
+
+HOSTILE = "[bold]x[/] [@click=app.quit]y [/nope] $\\frac{1}{2}$ \x1b[31mred\x1b]0;t\x07 漢字"
+
+
+async def test_no_store_is_made_and_one_that_appears_is_shown(tmp_path, built):
+    path = tmp_path / "abscon.db"
+    async with using(path) as user:
+        for key in "258":
+            await user.press(key)
+            assert "abscon sample --model" in user.sees
+        assert not list(tmp_path.iterdir())
+        path.write_bytes(built.read_bytes())
+        await user.press("4")
+        await user.until(lambda: user.page.result)
+        assert len(user.page.grid.rows) == 40
+
+
+async def test_new_samples_arrive_without_moving_the_cursor(db, monkeypatch):
+    monkeypatch.setattr("abscon.tui.snapshots._LEAST_SECONDS", 0)
+    store = open_store(db)
+    run = get_run(store, "main")
+    async with using(db) as user:
+        await user.press("4", "j", "j")
+        entry = QuestionEntry(Question("new", "1 + 1?", gold="2"), -1, 1)
+        (stored,) = put_questions(store, run, [entry])
+        add_samples(store, run, [(stored, Sample(0, "The answer is 2."))])
+        await user.until(lambda: len(user.page.grid.rows) == 41)
+        assert user.page.grid.row.vote.question.id == "q2"
+        delete_run(store, run)
+        await user.until(lambda: len(user.page.grid.rows) == 30)
+        assert user.workspace.run_name == "other"
+
+
+async def test_a_busy_store_shows_as_busy_and_the_wait_can_be_cancelled(db):
+    async with using(db) as user:
+        with closing(sqlite3.connect(db)) as outsider:
+            outsider.execute("BEGIN EXCLUSIVE")
+            await user.press("5", wait=False)
+            await user.until(lambda: "Store busy" in user.sees)
+            await user.press("escape", wait=False)
+            assert "Cancelled" in user.page.notice
+        await user.press("ctrl+r")
+        assert user.page.result.ballot.question.id == "q0"
+
+
+def test_a_late_result_never_overwrites_a_newer_one():
+    posted, shown, release = [], [], threading.Event()
+    jobs = Jobs(posted.append, shown.append)
+    jobs.start("slot", "", lambda job: "posted, then replaced", shown.append)
+    jobs.running["slot"].ended.wait()
+    jobs.start("slot", "", lambda job: release.wait() and "late", shown.append)
+    late = jobs.running["slot"]
+    jobs.start("slot", "", lambda job: "new", shown.append)
+    jobs.running["slot"].ended.wait()
+    release.set()
+    late.ended.wait()
+    for message in posted:
+        jobs.finish(message)
+    assert shown == ["new"]
+
+
+async def test_any_text_shows_as_text(tmp_path):
+    long = "word 漢 " * 14_300 + "THE END. The answer is 4."
+    record = {"id": "[/x]", "question": HOSTILE, "answer": "4", "samples": [HOSTILE, long, ""]}
+    (tmp_path / "in.jsonl").write_text(json.dumps(record))
+    import_file(tmp_path / "abscon.db", tmp_path / "in.jsonl", "[red]run[/b]")
+    async with using(tmp_path / "abscon.db", (200, 50), "abscon-light") as user:
+        for key in "12478":
+            await user.press(key)
+            assert "[red]run[/b]" in user.sees and "\x1b" not in user.sees
+        await user.press("enter")
+        assert "[bold]x[/]" in user.sees
+        await user.press("5")
+        assert (
+            HOSTILE.replace("\x1b", "␛").replace("\x07", "␇") in user.page.rationale.content.plain
+        )
+        await user.press("j", "enter", "G")
+        await user.until(lambda: "THE END" in user.sees or "answer is 4" in user.sees)
+        assert {cell_len(line) for line in user.sees.splitlines()} == {200}
+
+
+def test_wrapped_lines_fit():
+    rng = random.Random(0)
+    for _ in range(300):
+        text, width = "".join(rng.choices("aaab  \n漢é", k=rng.randint(0, 60))), rng.randint(2, 12)
+        starts = line_starts(text, width)
+        assert starts == sorted(set(starts))
+        for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+            line = text[start:end].removesuffix("\n").rstrip(" ")
+            assert cell_len(line) <= width and "\n" not in line
+
+
+async def test_tables_are_copied_and_exported_without_replacing_a_file_unasked(db, tmp_path):
+    async with using(db) as user:
+        await user.press("4", "y")
+        assert user.app.clipboard.count("| q") >= 40
+        (tmp_path / "mine.csv").write_text("mine")
+        await user.press("e")
+        await user.fill(file="mine.csv")
+        await user.press("enter")
+        assert (tmp_path / "mine.csv").read_text() == "mine"
+        await user.press("enter")
+        rows = list(csv.DictReader((tmp_path / "mine.csv").read_text().splitlines()))
+        assert [row["question_id"] for row in rows] == [f"q{n}" for n in range(40)]
+        await user.press("z")
+        assert user.page.grid.region.size == (80, 21)
+
+
+async def test_the_example_is_opened_as_a_copy():
+    before = EXAMPLE.read_bytes()
+    with open_app(EXAMPLE, example=True) as app:
+        async with using(app.workspace.path) as user:
+            for key in "24567":
+                await user.press(key)
+                assert user.page.result and not user.page.lacking
+    assert not app.workspace.path.exists()
+    assert EXAMPLE.read_bytes() == before and len(before) < 3_000_000
+
+
+def test_the_command_refuses_in_one_line(abscon, tmp_path):
+    assert "needs a terminal" in abscon("tui", check=False).stderr
+    (tmp_path / "abscon.db").write_text("not a store, but some words that are long enough")
+    assert "not an abscon store" in abscon("tui", check=False).stderr
+
+
+def test_the_first_paint_needs_no_numpy_and_no_screen_needs_torch():
+    script = """
+import importlib, pkgutil, sys
+import abscon.tui.launch, abscon.tui.screens.runs
+assert "numpy" not in sys.modules
+for found in pkgutil.walk_packages(abscon.tui.__path__, "abscon.tui."):
+    importlib.import_module(found.name)
+assert not {"torch", "transformers", "sklearn"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

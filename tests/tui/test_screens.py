@@ -1,0 +1,206 @@
+"""Each screen shows what the analysis finds, and leads to the next."""
+
+from abscon import analysis
+from abscon.store import open_store
+from abscon.tui.sql_examples import EXAMPLES
+from tests.tui.driver import using
+
+
+def main_run(db):
+    return analysis.load_run(open_store(db), "main")
+
+
+async def test_runs_show_accuracy_and_two_are_compared(db):
+    async with using(db) as user:
+        accuracy = analysis.evaluate(main_run(db)).accuracy.mean
+        assert user.page.majority["main"][1] == accuracy
+        assert f"{100 * accuracy:.1f}" in user.sees
+        await user.press("c")
+        assert user.app.page_name == "runs"
+        await user.press("k", "space", "j", "space", "c")
+        comparison = user.page.result.comparison
+        assert (comparison.first, comparison.second) == ("other", "main")
+        assert "30 shared questions" in user.sees
+        await user.press("enter")
+        row = comparison.results[0]
+        assert len(user.page.grid.rows) == len(row.better) + len(row.worse) > 0
+        await user.press("escape", "escape")
+        assert user.app.page_name == "runs"
+
+
+async def test_accuracy_follows_the_options_and_lists_what_a_method_changed(db):
+    data = main_run(db)
+    async with using(db, (200, 50)) as user:
+        await user.press("enter")
+        page = user.page
+        assert list(page.by_runs.reports) == ["other", "main"]
+        await user.press("minus", "minus")
+        assert page.result.report.k == 8
+        await user.press("o")
+        await user.fill(k="many")
+        await user.press("enter")
+        assert "whole number" in user.app.screen.refusal
+        await user.fill(k="2", temperatures="0.9 0.5")
+        await user.press("enter")
+        expected = analysis.report(data, options=analysis.Options(2, (0.5, 0.9))).results
+        assert [row.accuracy for row in page.grid.rows] == [row.accuracy for row in expected]
+        await user.press("o")
+        await user.fill(k="", temperatures="", masked="yes")
+        await user.press("enter")
+        assert "no masked embedding" in user.sees
+        await user.press("G")
+        row = page.grid.row
+        assert page.changes.rows == [*row.fixed, *row.broken] != []
+        await user.press("enter")
+        assert sorted(one.vote.place for one in user.page.grid.rows) == sorted(page.changes.rows)
+        assert "▲ fixed" in user.sees
+
+
+async def test_a_combination_is_built_from_parameters(db):
+    async with using(db) as user:
+        await user.press("2", "a")
+        await user.pick("recompute")
+        await user.press("plus")
+        await user.pick("kmeans")
+        await user.fill(k="0")
+        await user.press("enter")
+        assert "cannot be '0'" in user.app.screen.refusal
+        await user.fill(k="3")
+        await user.press("enter")
+        assert user.page.grid.row.method == "recompute+kmeans:k=3"
+        assert user.page.grid.row.accuracy
+        await user.press("d")
+        assert [row.method for row in user.page.grid.rows] == analysis.default_methods_for("number")
+
+
+async def test_curves_have_four_axes_and_a_ceiling(db):
+    async with using(db) as user:
+        await user.press("3")
+        page, (first, *_) = user.page, analysis.curves(main_run(db), "k", ["majority"]).curves
+        assert page.points.rows == first.points
+        ceiling = [(point.x, 100 * point.ceiling) for point in first.points]
+        assert [line.points for line in page.plot.lines if line.style].count(ceiling) >= 1
+        await user.press("space")
+        assert "●" not in {mark.sign for mark in page.plot.marks}
+        for axis in ("temperature", "tokens", "coverage"):
+            await user.press("x")
+            assert page.result.axis == axis and page.plot.marks
+
+
+async def test_questions_are_filtered_searched_sorted_and_stepped_through(db):
+    votes = analysis.voted_answers(main_run(db))
+    async with using(db) as user:
+        await user.press("4", "f")
+        page = user.page
+        await user.pick("outvoted")
+        await user.press("enter")
+        outvoted = [one for one in votes if one.failure == "outvoted"]
+        assert [one.vote for one in page.grid.rows] == outvoted
+        await user.press("enter", "n")
+        assert user.page.result.ballot.question == outvoted[1].question
+        await user.press("escape")
+        assert page.grid.cursor == 1
+        await user.press("escape", "slash")
+        page.search.value = "Q37"
+        await user.settle()
+        assert [one.vote.question.id for one in page.grid.rows] == ["q37"]
+        await user.press("escape", "s")
+        await user.pick("support")
+        await user.press("enter", "s", "enter")
+        supports = [one.vote.support for one in page.grid.rows]
+        assert supports == sorted((one.support for one in votes), reverse=True)
+
+
+async def test_a_vote_shows_slips_shading_and_two_rationales(db):
+    async with using(db) as user:
+        user.workspace.method = "kmeans"
+        await user.press("5")
+        page, ballot = user.page, analysis.ballot(main_run(db), 0, "kmeans")
+        assert page.tally.rows == ballot.ranking
+        dropped = next(at for at, one in enumerate(ballot.samples) if one.dropped)
+        page.samples.move(dropped)
+        await user.settle()
+        assert "dropped" in user.sees
+        at, step = next(
+            (at, step)
+            for at, one in enumerate(ballot.samples)
+            for step in one.check.steps
+            if step.slip and one.answer
+        )
+        page.samples.move(at)
+        await user.settle()
+        content = page.rationale.content
+        assert f"= {step.written} ⟨{step.right}⟩" in content.plain
+        marked = [content.plain[a:b] for a, b, style in content.spans if "reverse" in style]
+        assert marked == [ballot.samples[at].answer.value]
+        await user.press("t", "s")
+        assert "token probability" in page.pinned.content.plain
+        assert page.pinned.sample.row == at != page.rationale.sample.row
+        assert page.pinned.region.y == page.rationale.region.y
+
+
+async def test_the_map_is_picked_zoomed_and_coloured(db):
+    async with using(db, (200, 50)) as user:
+        await user.press("6")
+        page = user.page
+        await user.pilot.click(page.plot, page.plot.offset_of(7) + page.plot.gutter.top_left)
+        await user.settle()
+        assert page.plot.offset_of(page.points.cursor) == page.plot.offset_of(7)
+        assert page.rationale.sample.row == page.points.row.row
+        await user.press("plus")
+        assert (page.plot.view != page.plot.whole).any()
+        await user.press("c", "c")
+        assert [m.sign == "✓" for m in page.plot.marks] == [p.correct for p in page.points.rows]
+        await user.press("t")
+        assert page.result[1].projection == "tsne"
+        page.clusters.focus()
+        await user.press("t", "w", "G")
+        assert len(page.points.rows) == 400
+        assert page.points.row is page.clusters.rows[-1].central
+        await user.press("f")
+        assert user.page.scores.rows[0].silhouette > 0 and user.page.tests.rows
+
+
+async def test_errors_lead_down_to_a_sample(db):
+    diagnosis = analysis.diagnose(main_run(db))
+    async with using(db) as user:
+        await user.press("7", "g", "enter", "G")
+        page, row = user.page, diagnosis.overall.rows["arithmetic"][-1]
+        assert page.rationale.sample.row == page.samples.sample.row == row
+        await user.press("enter")
+        assert user.page.samples.row.row == row
+        await user.press("escape", "b", "j")
+        assert len(page.samples.rows) == len(diagnosis.by_temperature[1].rows["arithmetic"])
+
+
+async def test_sql_runs_every_example_refuses_writes_and_is_cancelled(db):
+    async with using(db) as user:
+        await user.press("8")
+        page = user.page
+        for name in EXAMPLES:
+            await user.press("enter", "j")
+            assert page.results.rows, name
+        page.editor.text = "DELETE FROM run"
+        await user.press("ctrl+r")
+        assert "read-only" in page.details.content.plain
+        endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+        page.editor.text = endless + "SELECT count(*) FROM n"
+        await user.press("ctrl+r", wait=False)
+        job = user.app.jobs.running["sql"]
+        await user.press("escape")
+        await user.until(job.ended.is_set)
+        assert page.details.content.plain == "Cancelled."
+
+
+async def test_a_bare_run_shows_what_it_can_and_says_what_is_missing(db):
+    async with using(db, theme="ansi-light") as user:
+        await user.press("g")
+        for key, missing in {"2": "no gold", "3": "no gold", "6": "embed", "7": "no gold"}.items():
+            await user.press(key)
+            assert missing in user.page.notice, user.sees
+        await user.press("4")
+        assert len(user.page.grid.rows) == 6
+        await user.press("enter", "t")
+        assert "no token log-probabilities" in user.sees
+        await user.press("question_mark")
+        assert "One question's vote" in user.sees
