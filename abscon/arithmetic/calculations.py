@@ -12,11 +12,13 @@ from abscon.arithmetic.tokens import Token, tokenize
 MAX_DENOMINATOR = 16
 
 _SENTENCE_END = re.compile(r"[.?]\s++(?![-+*/=×] ?[0-9$])")
-_CALCULATES = re.compile(
-    r"[-+*/^×÷·⋅∗−–√%\\(]|[0-9 ]x[0-9 $]|sqrt|mod"
-    r"| (?:plus|minus|times|take away|half of|percent of|sum of|product of|difference [bo])"
-    r"|[Aa]dd|[Ss]ubtract|[Mm]ultipl|[Dd]ivid|Half"
+# A sentence is tokenized only if it has a sign of equality, or an operator and a word for one.
+_SIGN = re.compile(r"[=≈≅＝→\\]")
+_OPERATOR = re.compile(
+    r"[+*/^×÷·⋅∗−–√%]|-[ 0-9$>]| (?:x|plus|minus|times|take|added to|mod|sqrt|percent|by)\b"
+    r"|[Hh]alf of|sum of|product of|difference [bo]|[Aa]dd(?:ing)? |[Ss]ubtract|[Mm]ultiply"
 )
+_VERB = re.compile(r" (?:is|are|equals|gives|makes|leaves|yields|get)\b|->")
 _LINKS = frozenset(("equals", "about", "is"))
 _HEDGES = frozenset(("about", "approximately", "approx", "around", "roughly", "nearly", "~"))
 _FILLERS = frozenset(("which", "that", "us", "you", "a", "total", "of", "exactly", ",", "together"))
@@ -52,10 +54,14 @@ class _Side:
 def find_calculations(text: str, start: int, end: int) -> Iterator[tuple[Calculation, bool]]:
     """Each calculation in text[start:end], and whether it was surely read in full."""
     for stop in [*(match.end() for match in _SENTENCE_END.finditer(text, start, end)), end]:
-        if _CALCULATES.search(text, start, stop):
+        if _may_calculate(text[start:stop]):
             for chain in _chains(tokenize(text, start, stop)):
                 yield from _steps(chain)
         start = stop
+
+
+def _may_calculate(sentence: str) -> bool:
+    return bool(_SIGN.search(sentence) or (_VERB.search(sentence) and _OPERATOR.search(sentence)))
 
 
 def _chains(tokens: list[Token]) -> Iterator[list[_Side]]:

@@ -11,6 +11,7 @@ from abscon.arithmetic.readings import Verdict, agrees, judge, round_like
 MAX_CANDIDATES = 8
 CONTEXT_CHARACTERS = 120
 _FRACTION = re.compile(r"(?<![f^√])(?:#f#|\(#\)f\(#\))(?![f^])")
+_NEGATIVE = re.compile(r"~#(?!\^)")
 _WORD = re.compile(r"[^\W\d_]+")
 _CLAUSE_END = re.compile(r"[.?!]\s|\n")
 
@@ -52,6 +53,8 @@ class Replay:
         """Replay the next calculation. One that may be a fragment counts only if it is sound."""
         if self._fractions:
             self._join_fractions(calculation.expression)
+        if "~" in calculation.expression.shape:
+            self._join_signs(calculation.expression)
         verdict = judge(calculation)
         if verdict is None or (verdict.slip and not sure):
             return
@@ -86,6 +89,15 @@ class Replay:
                 expression.shape = f"{shape[: bar.start()]}#{shape[bar.end() :]}"
                 joined = Operand(value, top.start, bottom.end, words=bottom.words)
                 expression.operands[index : index + 2] = [joined]
+
+    def _join_signs(self, expression: Expression) -> None:
+        """Make one operand of each `-5` that an earlier step came to."""
+        for sign in reversed(list(_NEGATIVE.finditer(expression.shape))):
+            shape = expression.shape
+            operand = expression.operands[shape.count("#", 0, sign.start())]
+            if -operand.value in self._by_value:
+                expression.shape = shape[: sign.start()] + shape[sign.start() + 1 :]
+                operand.value = -operand.value
 
     def _unrounded(
         self, calculation: Calculation, verdict: Verdict, origins: list[Origin]

@@ -151,7 +151,7 @@ def _invented(replay: Replay, reasoning: str) -> int:
     numerals = set(_QUANTITY.findall(reasoning))
     values = {exact_value(text) for text in numerals if 0 < len(text) <= MAX_DIGITS}
     return sum(
-        value not in givens.places and value not in givens.implied and not replay.result_of(value)
+        not (replay.result_of(value) or replay.result_of(-value))
         for value in values
-        if value is not None
+        if value is not None and value not in givens.places and value not in givens.implied
     )

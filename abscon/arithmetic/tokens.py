@@ -128,7 +128,8 @@ def _classify(written: str) -> tuple[Role, str]:
 
 def tokenize(text: str, start: int, end: int) -> list[Token]:
     """The tokens of text[start:end]. The last is always a break, so looking ahead is safe."""
+    new = tuple.__new__  # half the cost of Token(...), on the hottest line of a check
     return [
-        Token._make(_classify(match[1]) + match.span(1))
+        new(Token, _classify(match[1]) + match.span(1))
         for match in _TOKEN.finditer(text, start, end)
     ]

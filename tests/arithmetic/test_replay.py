@@ -58,6 +58,7 @@ def test_a_correction_is_carried_through_later_steps():
         pytest.param("", "9 + 9 = 17. 17 / 5 = 3 r 2. The answer is 2.", "3", id="remainder"),
         pytest.param("", "47 / 5 = 7.4. The answer is 8.", "10", id="answer rounds the result"),
         pytest.param("", "3 - 9 = -5. The answer is 5.", "6", id="answer drops the sign"),
+        pytest.param("", "3 - 9 = -5. 14 + (-5) = 9. The answer is 9.", "8", id="negative result"),
         pytest.param("", "12 / 40 = 0.45. The answer is 45%.", "30", id="answer is a percentage"),
         pytest.param("", "1/2 + 1/3 = 2/5. 2/5 * 30 = 12. The answer is 12.", "25", id="fraction"),
         pytest.param("", "5 + 5 = 20%. 20% of 50 = 10. The answer is 10.", "5", id="percentage"),
