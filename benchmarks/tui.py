@@ -129,7 +129,7 @@ def measure(db: Path, screens: list[str]) -> None:
         terminal.press(_ROWS[name] + "g", "")
         terminal.rest(0.4)
         moves = []
-        for row in range(2, 6 if name == "Accuracy" else 14):
+        for row in range(2, 6 if name == "Accuracy" else 11):
             moves.append(terminal.press("j", f" {row} of "))
             terminal.rest(0.1)
         tell(f"row to row on {name}", moves)

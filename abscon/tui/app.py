@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.traceback import Traceback
+from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.containers import Container
@@ -15,6 +16,7 @@ from textual.screen import Screen
 from abscon.errors import AbsconError
 from abscon.tui import frame
 from abscon.tui.jobs import Cancelled, JobEnded, Jobs
+from abscon.tui.pauses import Garbage
 from abscon.tui.screens.page import Page, Visit
 from abscon.tui.text import visible
 from abscon.tui.theme import DARK, LIGHT, theme_variables
@@ -70,6 +72,7 @@ class AbsconApp(App[None]):
         self.history: list[str] = []
         self.loaded = False
         """Whether the modules of the other screens, and so the analysis, are imported."""
+        self._garbage = Garbage()
         self.animation_level = "none"
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -95,9 +98,15 @@ class AbsconApp(App[None]):
         self.workspace.poll()
         await self._switch()
         self.set_interval(POLL_SECONDS, self.workspace.poll)
+        self.set_interval(POLL_SECONDS, self._garbage.collect_if_idle)
         self.set_interval(0.125, partial(frame.draw_choices, self))
         self.main.bindings_updated_signal.subscribe(self, lambda _: frame.draw_keys(self))
         self.call_after_refresh(self._preload)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent):
+            self._garbage.put_off()
+        await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.jobs.close()
@@ -106,7 +115,8 @@ class AbsconApp(App[None]):
         self.call_after_refresh(self._follow)
 
     def on_job_ended(self, ended: JobEnded) -> None:
-        self.jobs.finish(ended)
+        if self.is_running:
+            self.jobs.finish(ended)
 
     async def on_visit(self, visit: Visit) -> None:
         self.history.append(self.page_name)
@@ -179,9 +189,9 @@ class AbsconApp(App[None]):
         self._close_messages_no_wait()
 
     def _follow(self) -> None:
-        if self.page:
+        if self.page and self.is_running:
             self.page.follow()
-        frame.draw(self)
+            frame.draw(self)
 
     async def _switch(self) -> None:
         if self.loaded or self.page_name == frame.TABS[0]:

@@ -71,6 +71,9 @@ def draw_choices(app: "AbsconApp") -> None:
 
 
 def draw_keys(app: "AbsconApp") -> None:
+    if not app.is_running:
+        return
+
     def item(key: str, shown: str, meaning: str) -> Item:
         return Item(key_hint(shown, meaning), partial(app.simulate_key, key))
 

@@ -1,7 +1,6 @@
 """Make the application for a store, or for a copy of the example."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,11 +9,9 @@ from pathlib import Path
 from abscon.resources import DATA
 from abscon.store import StoreBusy, open_store
 from abscon.tui.app import AbsconApp
+from abscon.tui.pauses import short_pauses
 
 EXAMPLE = DATA / "example.db"
-
-_SWITCH_SECONDS = 0.0005
-"""A key takes the interpreter's lock many times, and by default a job keeps it for 5 ms."""
 
 
 @contextmanager
@@ -29,8 +26,7 @@ def open_app(path: Path, *, example: bool = False, theme: str | None = None) -> 
         elif path.exists() and path.stat().st_size:
             with suppress(StoreBusy):
                 open_store(path, busy_seconds=0.05)
-        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_SECONDS)
+        stack.enter_context(short_pauses())
         yield AbsconApp(path, theme, "example (a temporary copy)" if example else None)
 
 

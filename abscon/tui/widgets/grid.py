@@ -163,7 +163,9 @@ class Grid(Pane, Generic[R]):
                 self._strips.clear()
             self._strips[key] = self._draw(*key)
         left = self.scroll_offset.x
-        return self._strips[key].crop_extend(left, left + self.size.width, self.rich_style)
+        return self._strips[key].crop_extend(
+            left, left + self.size.width, self.visual_style.rich_style
+        )
 
     def _draw(self, index: int, here: bool, focused: bool) -> Strip:
         base = self.visual_style

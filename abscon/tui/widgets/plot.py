@@ -156,7 +156,7 @@ class Plot(Pane):
         else:
             content = self.legend.pad_left(1).truncate(self.size.width, ellipsis=True)
         strip = to_strip(self, content, self.visual_style)
-        return strip.crop_extend(0, self.size.width, self.rich_style)
+        return strip.crop_extend(0, self.size.width, self.visual_style.rich_style)
 
     @property
     def _area(self) -> tuple[int, int]:

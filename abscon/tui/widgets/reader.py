@@ -59,7 +59,7 @@ class Reader(Pane):
         texts = self._blocks[block]
         text = texts[at].rstrip("\n") if at < len(texts) else Content()
         strip = to_strip(self, text.pad_left(1), self.visual_style)
-        return strip.crop_extend(0, self.size.width, self.rich_style)
+        return strip.crop_extend(0, self.size.width, self.visual_style.rich_style)
 
     def _wrap(self, width: int) -> None:
         self._width, self._blocks = width, {}
