@@ -21,8 +21,8 @@ from abscon.engine.text import Codec
 from abscon.engine.work import Prompt, Rules
 from abscon.errors import AbsconError
 
-_TYPICAL_TEXT = """Q: A crate holds 12 jars, and a jar costs $3.50. Mira buys two crates and gives 7 \
-jars away. How many does she keep?
+_TYPICAL_TEXT = """Q: A crate holds 12 jars, and a jar costs $3.50. Mira buys two crates and \
+gives 7 jars away. How many does she keep?
 A: Two crates hold 2 * 12 = 24 jars. She gives 7 away, so 24 - 7 = 17 are left. The answer is 17.
 
 Q: Yes or no: could a Roman emperor have eaten a potato?
@@ -69,7 +69,7 @@ class Sampler:
         take: Callable[[], Prompt | None],
         poll: Callable[[], None] = lambda: None,
     ) -> None:
-        """Work until `take` has nothing and all is delivered. Prompts should start with `prefix`."""
+        """Work until `take` has nothing and all is delivered. Prompts share `prefix`."""
         ending = Ending(rules, codec, self.end_tokens)
         if self.packed is None:
             while prompt := take():

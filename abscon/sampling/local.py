@@ -49,7 +49,8 @@ class LocalBackend:
         context = context_length(self._checkpoint(settings).load_config())
         template, new_tokens = str(settings.prompt), settings.max_tokens or 0
         shared, _ = split_prompt(template, Question("", ""))
-        prefix = commonprefix([codec.render(shared + start, settings.system) for start in "AB"])
+        variants = [codec.render(shared + start, settings.system) for start in "AB"]
+        prefix = commonprefix(variants)  # noqa: RUF071 (these are texts, not paths)
         tails = []
         for question in questions:
             prompt = codec.render("".join(split_prompt(template, question)), settings.system)

@@ -38,7 +38,7 @@ class PackedLinear(nn.Module):
 
 
 def pack_linears(model: Any, int8_inputs: dict[nn.Module, Tensor] | None = None) -> None:
-    """Layers with typical inputs in `int8_inputs` run in int8, unless that harms them."""
+    """Layers with typical inputs in `int8_inputs` run in int8."""
     typical = int8_inputs or {}
     for block in [module for module in model.modules() if any(module.children())]:
         names = [name for name, child in block.named_children() if type(child) is nn.Linear]
@@ -49,9 +49,9 @@ def pack_linears(model: Any, int8_inputs: dict[nn.Module, Tensor] | None = None)
             linear, activation = getattr(block, name), None
             if name in _ACTIVATED and len(activations) == 1:
                 activation = _ACTIVATIONS[type(getattr(block, activations[0])).__name__]
-            faster = (
-                quantize(linear, activation, typical.pop(linear)) if linear in typical else None
-            )
+            faster: nn.Module | None = None
+            if linear in typical:
+                faster = quantize(linear, activation, typical.pop(linear))
             if faster is None and _can_pack(linear.weight.dtype):
                 faster = PackedLinear(linear, activation)
             if faster is not None:
