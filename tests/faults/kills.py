@@ -71,9 +71,7 @@ def kill_repeatedly(scenario, db, kills, rng):
             time.sleep(0.0002)
         process.kill()
         killed_at = time.monotonic()
-        process.join()
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)  # the workers that it started, if any
+        _join(process)
         assert process.exitcode <= 0, Path(f"{db}.log").read_text()
         in_transaction = journal.exists()
 
@@ -107,7 +105,17 @@ def _run_command(arguments, log):
         os.dup2(stream.fileno(), 1)
         os.dup2(stream.fileno(), 2)
     sys.argv = ["abscon", *arguments]
-    main()
+    try:
+        main()
+    except SystemExit as ended:
+        # A forked process would otherwise wait for joblib's idle workers to time out.
+        os._exit(int(ended.code or 0))
+
+
+def _join(process):
+    process.join()
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)  # the workers that it started, if any
 
 
 def _start(scenario, db):
@@ -120,7 +128,7 @@ def _start(scenario, db):
 def _complete(scenario, db):
     process = _start(scenario, db)
     started = time.monotonic()
-    process.join()
+    _join(process)
     assert process.exitcode == 0, Path(f"{db}.log").read_text()
     return time.monotonic() - started
 
