@@ -52,12 +52,13 @@ class Terminal:
         os.close(theirs)
         self.peak = 0
 
-    def press(self, key: str, expected: str) -> float:
+    def press(self, key: str, expected: str, patience: float = 20) -> float:
         """Seconds until the expected text is drawn."""
         started, received = time.perf_counter(), b""
         os.write(self.fd, key.encode())
         while expected not in _STYLES.sub("", received.decode(errors="ignore")):
-            if time.perf_counter() - started > 900:
+            if time.perf_counter() - started > patience:
+                self.process.kill()
                 sys.exit(f"{expected!r} never appeared")
             received = received[-100_000:] + self._read(0.5)
             if time.perf_counter() - started > 1:
@@ -116,7 +117,8 @@ def measure(db: Path, screens: list[str]) -> None:
     tell("screen to screen, during slow work", during)
 
     for name in screens:
-        print(f"first result on {name:<20} {terminal.press(*_SCREENS[name]):12.2f} s")
+        seconds = terminal.press(*_SCREENS[name], patience=3600)
+        print(f"first result on {name:<20} {seconds:12.2f} s")
         terminal.rest(0.5)
     moves = []
     for name in screens * 3:
@@ -126,6 +128,7 @@ def measure(db: Path, screens: list[str]) -> None:
 
     for name in (name for name in _ROWS if name in screens):
         terminal.press(*_SCREENS[name])
+        terminal.rest(0.4)
         terminal.press(_ROWS[name] + "g", "")
         terminal.rest(0.4)
         moves = []

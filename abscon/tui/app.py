@@ -15,7 +15,7 @@ from textual.screen import Screen
 
 from abscon.errors import AbsconError
 from abscon.tui import frame
-from abscon.tui.jobs import Cancelled, JobEnded, Jobs
+from abscon.tui.jobs import Cancelled, JobReported, Jobs
 from abscon.tui.pauses import Garbage
 from abscon.tui.screens.page import Page, Visit
 from abscon.tui.text import visible
@@ -114,9 +114,9 @@ class AbsconApp(App[None]):
     def on_resize(self) -> None:
         self.call_after_refresh(self._follow)
 
-    def on_job_ended(self, ended: JobEnded) -> None:
+    def on_job_reported(self, reported: JobReported) -> None:
         if self.is_running:
-            self.jobs.finish(ended)
+            self.jobs.receive(reported)
 
     async def on_visit(self, visit: Visit) -> None:
         self.history.append(self.page_name)

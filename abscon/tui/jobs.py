@@ -40,16 +40,20 @@ class Job:
     started: float = field(default_factory=time.monotonic)
     ended: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
     def __call__(self, what: str, done: int, total: int) -> None:
         if self.cancelled:
             raise Cancelled("Cancelled.")
         self.what, self.done, self.total, self.busy = what, done, total, False
 
 
-class JobEnded(Message):
-    def __init__(self, job: Job, deliver: Callable[[], object]) -> None:
+class JobReported(Message):
+    def __init__(self, job: Job, deliver: Callable[[], object], last: bool = True) -> None:
         super().__init__()
-        self.job, self.deliver = job, deliver
+        self.job, self.deliver, self.last = job, deliver, last
 
 
 class Jobs:
@@ -93,10 +97,15 @@ class Jobs:
             job.cancelled = True
             job.failed(Cancelled("Cancelled."))
 
-    def finish(self, ended: JobEnded) -> None:
-        if self.running.get(ended.job.slot) is ended.job:
-            del self.running[ended.job.slot]
-            ended.deliver()
+    def meanwhile(self, job: Job, deliver: Callable[[], object]) -> None:
+        """From within a job's work: hand over a part of its result."""
+        self._post(JobReported(job, deliver, last=False))
+
+    def receive(self, reported: JobReported) -> None:
+        if self.running.get(reported.job.slot) is reported.job:
+            if reported.last:
+                del self.running[reported.job.slot]
+            reported.deliver()
 
     def close(self) -> None:
         """Give jobs a moment to keep what they have computed."""
@@ -121,7 +130,7 @@ class Jobs:
 
             deliver = partial(job.failed, AbsconError(redact(f"{type(error).__name__}: {error}")))
         if not job.cancelled:
-            self._post(JobEnded(job, deliver))
+            self._post(JobReported(job, deliver))
         job.ended.set()
 
 

@@ -50,6 +50,9 @@ _TINTS = {
     "muted": ("foreground", 0.68),
     "faint": ("foreground", 0.3),
     "cursor-row": ("primary", 0.17),
+    "doubt-high": ("warning", 0.45),
+    "doubt": ("warning", 0.28),
+    "doubt-low": ("warning", 0.14),
 }
 
 
@@ -62,7 +65,8 @@ def theme_variables(theme: Theme, known: dict[str, str]) -> dict[str, str]:
     """The variables that abscon adds to those of a theme."""
     if theme.ansi:
         colours = [f"ansi_{name}" for name in _SERIES["ansi"].split()]
-        own = {"muted": "ansi_default", "faint": "ansi_bright_black", "cursor-row": "transparent"}
+        own = dict.fromkeys(_TINTS, "transparent")
+        own |= {"muted": "ansi_default", "faint": "ansi_bright_black"}
     else:
         colours = _SERIES["dark" if theme.dark else "light"].split()
         ground = Color.parse(known["background"])

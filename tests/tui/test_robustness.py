@@ -78,7 +78,7 @@ def test_a_late_result_never_overwrites_a_newer_one():
     release.set()
     late.ended.wait()
     for message in posted:
-        jobs.finish(message)
+        jobs.receive(message)
     assert shown == ["new"]
 
 

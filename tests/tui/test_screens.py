@@ -73,10 +73,13 @@ async def test_a_combination_is_built_from_parameters(db):
         assert [row.method for row in user.page.grid.rows] == analysis.default_methods_for("number")
 
 
-async def test_curves_have_four_axes_and_a_ceiling(db):
+async def test_curves_have_four_axes_and_a_ceiling(db, monkeypatch):
+    monkeypatch.setattr("abscon.tui.screens.curves._PATIENCE_SECONDS", 0)
     async with using(db) as user:
         await user.press("3")
-        page, (first, *_) = user.page, analysis.curves(main_run(db), "k", ["majority"]).curves
+        page, whole = user.page, analysis.curves(main_run(db), "k")
+        first = whole.curves[0]
+        assert page.result == whole
         assert page.points.rows == first.points
         ceiling = [(point.x, 100 * point.ceiling) for point in first.points]
         assert [line.points for line in page.plot.lines if line.style].count(ceiling) >= 1

@@ -1,6 +1,7 @@
 """Accuracy by k, by temperature, by tokens spent and by coverage."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -24,6 +25,8 @@ from abscon.tui.widgets.grid import Grid
 from abscon.tui.widgets.plot import Line, Mark, Plot
 from abscon.tui.widgets.reader import Reader
 from abscon.tui.workspace import Workspace
+
+_PATIENCE_SECONDS = 0.5
 
 
 class CurvesPage(Page[Curves]):
@@ -67,7 +70,18 @@ class CurvesPage(Page[Curves]):
     def work(self) -> Callable[[Job], Curves]:
         workspace, axis = self.workspace, self.axis
         name, methods, options = workspace.run_name, workspace.methods, workspace.options
-        return lambda job: analysis.curves(workspace.load(name, job), axis, methods, options, job)
+
+        def trace(job: Job) -> Curves:
+            """Method by method, so that a large run's first curves need not wait for its last."""
+            data = workspace.load(name, job)
+            found = Curves(name, axis, [], [])
+            for method in methods:
+                if found.curves and not job.background and job.seconds > _PATIENCE_SECONDS:
+                    workspace.jobs.meanwhile(job, partial(self.present, found))
+                found = _joined(found, analysis.curves(data, axis, [method], options, job))
+            return found
+
+        return trace
 
     def show(self, result: Curves) -> None:
         def name(curve: Curve) -> Content:
@@ -151,3 +165,9 @@ class CurvesPage(Page[Curves]):
         ]
         self.points.fill(columns, curve.points, empty="Unavailable.")
         self.points.entitle(curve.method)
+
+
+def _joined(first: Curves, second: Curves) -> Curves:
+    named = {curve.method: curve for curve in (*first.curves, *second.curves)}
+    curves = sorted(named.values(), key=lambda curve: curve.reference)
+    return Curves(first.run, first.axis, curves, list(dict.fromkeys(first.notes + second.notes)))

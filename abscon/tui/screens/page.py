@@ -133,14 +133,14 @@ class Page(Container, Generic[T]):
         self._version = self.version()
         self._modified = self.workspace.seen.modified if self.workspace.seen else 0
         work, jobs = self.work(), self.workspace.jobs
-        jobs.start(self, "Working", work, self._done, self._fail, background=background)
+        jobs.start(self, "Working", work, self.present, self._fail, background=background)
 
     def _fade(self) -> None:
         """Figures for an earlier choice must not pass for those of this one."""
         if (job := self.workspace.jobs.running.get(self)) and not job.background:
             self.add_class("-stale")
 
-    def _done(self, result: T) -> None:
+    def present(self, result: T) -> None:
         self.result, self.lacking = result, False
         self.remove_class("-stale")
         self.tell(None)

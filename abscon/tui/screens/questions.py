@@ -103,7 +103,7 @@ class QuestionsPage(Page[Listed]):
 
     def show(self, result: Listed) -> None:
         workspace, view, subset = self.workspace, self.view, self._subset
-        wanted = workspace.question_id
+        wanted, workspace.trail = workspace.question_id, result.ids
         columns = _columns(result, subset)
         empty = "No question matches; esc clears the search and the filter."
         self.grid.fill(columns, result.rows, at=lambda one: _id(one) == wanted, empty=empty)

@@ -73,9 +73,8 @@ def tab(number: int, title: str, active: bool, roomy: bool) -> Content:
 
 def activity(jobs: Sequence[Job]) -> Content:
     """What the user is waiting for, once it has lasted long enough to notice."""
-    now = time.monotonic()
-    spinner = _SPINNER[int(now * 8) % len(_SPINNER)]
-    waited = [job for job in jobs if not job.background and now - job.started > _UNNOTICED_SECONDS]
+    spinner = _SPINNER[int(time.monotonic() * 8) % len(_SPINNER)]
+    waited = [job for job in jobs if not job.background and job.seconds > _UNNOTICED_SECONDS]
     cancel = Content("  ") + key_hint("esc", "cancel") if waited else Content()
     if any(job.busy for job in jobs):
         return plain(f"{spinner} Store busy, waiting", f"bold {CAUTION}") + cancel

@@ -16,7 +16,7 @@ from abscon.tui.widgets.reader import Reader
 
 _DOUBTS = (-2.303, -1.204, -0.511)
 """The log-probabilities of 10%, 30% and 60%."""
-_SHADES = ("underline on $warning 50%", "underline on $warning 30%", "on $warning 14%")
+_SHADES = ("bold underline on $doubt-high", "underline on $doubt", "italic on $doubt-low")
 
 
 def cause_sign(cause: analysis.Cause) -> tuple[str, str]:
