@@ -1,6 +1,7 @@
 """Two runs against each other, on the questions that they share."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,7 +52,8 @@ def compare(
     options: Options = DEFAULTS,
     progress: Progress = no_progress,
 ) -> Comparison:
-    """Questions are matched on their text, with case, spacing and punctuation set aside."""
+    """Questions are matched on their text. Case, spacing and punctuation are set aside where
+    that leaves one match, with the same gold answer."""
     for data in (first, second):
         require_gold(data, "a comparison")
     pairs = _shared_places(first, second)
@@ -71,21 +73,35 @@ def compare(
 
 def _shared_places(first: RunData, second: RunData) -> Ints:
     """(shared questions, 2)"""
-    ours, theirs = (
-        {
-            stored.question.match_key: place
-            for place, stored in enumerate(data.questions)
-            if data.graded[place]
-        }
-        for data in (first, second)
-    )
-    pairs = [(place, theirs[key]) for key, place in ours.items() if key in theirs]
+    ours, theirs = _graded_by_text(first), _graded_by_text(second)
+    pairs = [(ours.pop(key), theirs.pop(key)) for key in list(ours) if key in theirs]
+    # Punctuation can be all that parts two questions, as in (2 + 3) * 4 and 2 + (3 * 4).
+    ours, theirs = _unambiguous(first, ours.values()), _unambiguous(second, theirs.values())
+    alike = [(place, theirs[key]) for key, place in ours.items() if key in theirs]
+    pairs += [pair for pair in alike if _same_gold(first, second, *pair)]
     if not pairs:
         raise AbsconError(
             f"Runs {first.run.name!r} and {second.run.name!r} share no finished question with a "
             "gold answer; see them side by side with `abscon report`."
         )
-    return np.array(pairs)
+    return np.array(sorted(pairs))
+
+
+def _graded_by_text(data: RunData) -> dict[str, int]:
+    places = np.flatnonzero(data.graded).tolist()
+    return {data.questions[place].question.fingerprint: place for place in places}
+
+
+def _unambiguous(data: RunData, places: Iterable[int]) -> dict[str, int]:
+    """By match key, for the keys that only one of these questions has."""
+    keys = {place: data.questions[place].question.match_key for place in places}
+    counts = Counter(keys.values())
+    return {key: place for place, key in keys.items() if counts[key] == 1}
+
+
+def _same_gold(first: RunData, second: RunData, ours: int, theirs: int) -> bool:
+    one, other = first.questions[ours].question.gold, second.questions[theirs].question.gold
+    return same_answer(one or "", other or "", first.run.kind)
 
 
 def _compare(
@@ -119,10 +135,7 @@ def _notes(first: RunData, second: RunData, pairs: Ints, options: Options) -> li
         notes += [f"{data.run.name}: {note}" for note in run_notes(data, options)]
         if alone := int(data.graded.sum()) - len(pairs):
             notes.append(f"{data.run.name}: Left out: {count_of(alone, 'unshared question')}.")
-    golds = [
-        (first.questions[a].question.gold, second.questions[b].question.gold) for a, b in pairs
-    ]
-    if differing := sum(not same_answer(a or "", b or "", first.run.kind) for a, b in golds):
+    if differing := sum(not _same_gold(first, second, *pair) for pair in pairs):
         notes.append(f"The runs' gold answers differ on {count_of(differing, 'question')}.")
     most = [int(offered_counts(data, options).max()) for data in (first, second)]
     if options.k is None and most[0] != most[1]:

@@ -30,6 +30,10 @@ class Options:
     """A model from `abscon fit` for `learned`. None fits one on the run itself or, if it has no
     gold answers, takes the newest."""
 
+    def __post_init__(self) -> None:
+        if self.temperatures is not None:  # Results are remembered by their options: no list.
+            object.__setattr__(self, "temperatures", tuple(self.temperatures))
+
     @property
     def takes_all(self) -> bool:
         return self.k is None and self.temperatures is None

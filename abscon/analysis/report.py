@@ -74,6 +74,7 @@ def default_methods_for(kind: Kind) -> list[str]:
 
 
 def distinct_specs(data: RunData, methods: Methods, options: Options) -> list[Spec]:
+    methods = [methods] if isinstance(methods, str) else methods
     specs = [settle_spec(method, options) for method in methods or default_methods(data)]
     return list({str(spec): spec for spec in specs}.values())
 

@@ -171,6 +171,21 @@ def test_runs_are_compared_on_the_questions_that_they_share(write_run):
         compare(first, write_run({"other": ("1", [1])}, "third"))
 
 
+def test_questions_that_differ_only_in_brackets_are_not_confused(write_run):
+    questions = {"What is (2 + 3) * 4?": ("20", [20]), "What is 2 + (3 * 4)?": ("14", [20])}
+    first = write_run(questions, "first")
+    (result,) = compare(first, write_run(dict(reversed(questions.items()))), ["majority"]).results
+    assert (result.questions, result.difference.delta) == (2, 0)
+    one, other = (write_run({text: own}, text) for text, own in questions.items())
+    with pytest.raises(AbsconError, match="share no"):
+        compare(one, other)
+
+
+def test_one_method_and_a_list_of_temperatures_are_taken_as_meant(data):
+    options = Options(temperatures=data.temperatures[:2])
+    assert [one.method for one in report(data, "recompute", options).results] == ["recompute"]
+
+
 def test_gold_answers_change_no_vote_outside_learned(write_run):
     rng = np.random.default_rng(0)
     samples = {f"q {n}": rng.integers(1, 4, 5).tolist() for n in range(12)}
