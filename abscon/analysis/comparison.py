@@ -9,13 +9,14 @@ import numpy as np
 from abscon.analysis.data import RunData, require_gold
 from abscon.analysis.evaluation import evaluate
 from abscon.analysis.options import DEFAULTS, Options, offered_counts
-from abscon.analysis.report import Methods, count_of, distinct_specs, run_notes, supervision_note
+from abscon.analysis.report import Methods, distinct_specs, run_notes, supervision_note
 from abscon.answers import same_answer
 from abscon.errors import AbsconError
 from abscon.methods import Spec, Unavailable
 from abscon.methods.arrays import NOISE, Ints
 from abscon.progress import Progress, no_progress
 from abscon.stats import Difference, Interval, accuracy_interval, holm, paired_difference
+from abscon.tables import count_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,6 @@ from abscon.analysis.options import (
 )
 from abscon.analysis.report import (
     Methods,
-    count_of,
     distinct_specs,
     known_mean,
     run_notes,
@@ -29,6 +28,7 @@ from abscon.methods import Spec, Unavailable
 from abscon.methods.arrays import Bools
 from abscon.progress import Progress, no_progress
 from abscon.stats import Interval, accuracy_by_coverage, accuracy_interval, pass_at_k
+from abscon.tables import count_of
 
 Axis = Literal["k", "temperature", "tokens", "coverage"]
 

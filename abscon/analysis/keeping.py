@@ -4,7 +4,6 @@ A stamp covers a question's own samples and answers, so a top-up or a reparse ou
 questions that it touched.
 """
 
-import hashlib
 import time
 import zlib
 from collections.abc import Callable, Generator
@@ -20,6 +19,7 @@ from abscon.arithmetic import VERSION
 from abscon.arithmetic.version import source_checksum
 from abscon.methods.arrays import Ints
 from abscon.store.kept import Kept, keep_for_questions, kept_for_questions
+from abscon.store.samples import hash_text
 
 Stamps = NDArray[np.int64]
 
@@ -28,8 +28,7 @@ _SECONDS_BETWEEN_WRITES = 5.0
 
 def stamp_of(*facts: object) -> int:
     """A 64-bit hash of values that `repr` spells out in full."""
-    digest = hashlib.blake2b(repr(facts).encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+    return hash_text(repr(facts))
 
 
 @cache

@@ -15,6 +15,7 @@ from abscon.methods import Spec, Unavailable, fingerprint
 from abscon.methods.arrays import NOISE, Floats
 from abscon.progress import Progress, no_progress
 from abscon.stats import Difference, Interval, holm, paired_difference
+from abscon.tables import count_of
 
 Methods = Sequence[str | Spec] | None
 """None, or none at all, stands for `default_methods`."""
@@ -144,10 +145,6 @@ def supervision_note(data: RunData, options: Options) -> str:
         f"the model {stored.name!r}, fitted on run {stored.run!r}" if stored else "cross-fitted"
     )
     return f"† Supervised ({origin}): no question is weighed by a model that saw its gold answer."
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def known_mean(values: Floats) -> float | None:

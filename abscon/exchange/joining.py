@@ -15,6 +15,7 @@ from abscon.store.questions import (
 )
 from abscon.store.runs import Run, count_run, set_state
 from abscon.store.samples import Sample, add_samples, list_samples, restore_token_values
+from abscon.tables import count_of
 from abscon.tasks import Question
 
 
@@ -36,14 +37,10 @@ class Tally:
     @property
     def summary(self) -> str:
         added = (
-            f"added {_counted(self.samples, 'sample')} and {_counted(self.questions, 'question')}"
+            f"added {count_of(self.samples, 'sample')} and {count_of(self.questions, 'question')}"
         )
-        known = _counted(self.known_samples, "sample")
+        known = count_of(self.known_samples, "sample")
         return f"{added}; it had {known} already" if self.known_samples else added
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Joiner:

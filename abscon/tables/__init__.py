@@ -6,9 +6,18 @@ from abscon.tables.markup import write_latex, write_markdown
 from abscon.tables.raw import write_csv, write_json
 from abscon.tables.table import Column, Table
 from abscon.tables.terminal import write_terminal
-from abscon.tables.text import printable
+from abscon.tables.text import count_of, printable
 
-__all__ = ["Column", "Format", "Table", "printable", "write_csv", "write_json", "write_table"]
+__all__ = [
+    "Column",
+    "Format",
+    "Table",
+    "count_of",
+    "printable",
+    "write_csv",
+    "write_json",
+    "write_table",
+]
 
 Format = Literal["table", "json", "csv", "markdown", "latex"]
 

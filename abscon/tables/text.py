@@ -1,4 +1,4 @@
-"""Make other people's text safe to show."""
+"""Text as it is shown: other people's made safe, and counts in words."""
 
 import re
 
@@ -18,3 +18,7 @@ _UNPRINTABLE = re.compile(
 def printable(text: str) -> str:
     """The text without escape sequences or control characters, but for newlines and tabs."""
     return text if text.isprintable() else _UNPRINTABLE.sub("", text)
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

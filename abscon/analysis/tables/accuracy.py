@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from abscon.analysis.comparison import Comparison
 from abscon.analysis.curves import AXES, Curves
-from abscon.analysis.report import MethodResult, Report, count_of
+from abscon.analysis.report import MethodResult, Report
 from abscon.analysis.tables import cells
 from abscon.methods import Unavailable
-from abscon.tables import Column, Table
+from abscon.tables import Column, Table, count_of
 
 
 def accuracy_table(reports: Sequence[Report], *, raw: bool = False) -> Table:
