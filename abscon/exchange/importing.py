@@ -21,6 +21,7 @@ from abscon.store.questions import QuestionEntry
 from abscon.store.runs import Run, find_run, get_run
 from abscon.store.samples import Sample
 from abscon.tasks import Columns, Question, entries_kind, read_prompt
+from abscon.tasks.files import user_path
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def import_file(
 
     The featurizer must load, and is then kept on the run; `embed_run` makes its embeddings.
     """
-    path = Path(path)
+    path = user_path(path)
     try:
         with tempfile.TemporaryFile() as spool:
             file = stage(read_lines(path, columns or Columns()), path, spool, progress)
@@ -67,6 +68,10 @@ def import_file(
             f"{path} cannot go into the run {name!r}: {conflict}. Import it under another --run."
         ) from None
     except OSError as error:
+        if error.filename:  # The temporary file has no name.
+            raise AbsconError(
+                f"Cannot use {error.filename}: {error.strerror}. Check the path."
+            ) from None
         raise AbsconError(
             f"Could not write a temporary file ({error.strerror}). Set TMPDIR to a roomy folder."
         ) from None

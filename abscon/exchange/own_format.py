@@ -1,6 +1,7 @@
 """Read abscon's JSON Lines: plain files that people write, and exports."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from abscon.errors import AbsconError
@@ -8,7 +9,7 @@ from abscon.exchange.fields import Fields
 from abscon.exchange.lines import Line, Origin, Placement
 from abscon.exchange.origin_json import ORIGIN_KEY, read_origin
 from abscon.exchange.public_text import PublicText
-from abscon.exchange.sample_json import read_sample
+from abscon.exchange.sample_json import MAX_TEMPERATURE, read_sample
 from abscon.store.samples import Sample
 from abscon.store.settings import RunSettings
 from abscon.tasks import Columns, Entry, format_question, read_entry
@@ -38,10 +39,15 @@ def read_own_format(
 
 
 def _samples(fields: Fields, *, own_index: bool) -> list[Sample]:
-    return [
+    """A temperature beside the samples holds for those that have none of their own."""
+    samples = [
         read_sample(raw, index, f"{fields.where}, sample {index + 1}", own_index=own_index)
         for index, raw in enumerate(fields.require("samples", list))
     ]
+    shared = fields.number("temperature", 0, MAX_TEMPERATURE)
+    if shared is None:
+        return samples
+    return [replace(one, temperature=shared) if one.temperature is None else one for one in samples]
 
 
 def _exported_line(fields: Fields, origin: Origin, public_text: PublicText) -> Line:

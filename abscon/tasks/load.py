@@ -11,7 +11,7 @@ from abscon.tasks.columns import USUAL_COLUMNS, Columns, find_layout, listed
 from abscon.tasks.conventions import with_decimal_points
 from abscon.tasks.dataset import Dataset, build_dataset
 from abscon.tasks.delimited import read_delimited
-from abscon.tasks.files import format_suffix, well_formed
+from abscon.tasks.files import format_suffix, user_path, well_formed
 from abscon.tasks.json_document import read_json_records
 from abscon.tasks.public import PUBLIC_DATASETS, fetch
 from abscon.tasks.records import Entry, entries_kind, read_entry
@@ -33,7 +33,7 @@ def load_dataset(
             for entry in _read_file(fetch(name), kind, columns)
         ]
         return build_dataset(name, entries, kind)
-    path = Path(source)
+    path = user_path(source)
     if not path.suffix:
         names = ", ".join(["starter", *PUBLIC_DATASETS])
         raise AbsconError(

@@ -9,7 +9,7 @@ from abscon.answers import Kind
 from abscon.errors import AbsconError
 from abscon.resources import DATA
 from abscon.tasks.choices import LETTERS
-from abscon.tasks.files import MB, read_text
+from abscon.tasks.files import MB, read_text, user_path
 from abscon.tasks.question import Question, plain_words
 
 PLACEHOLDER = "{question}"
@@ -21,7 +21,7 @@ _ENDS_IN_OPERATOR = re.compile(r" [-+*/^×÷]$")
 
 def read_prompt(path: Path | str) -> str:
     """A prompt file's template. Blank lines at its end, which editors add, are no part of it."""
-    text = read_text(Path(path), MAX_PROMPT_BYTES)
+    text = read_text(user_path(path), MAX_PROMPT_BYTES)
     words = text.rstrip()
     template = words + text[len(words) :].partition("\n")[0]
     if PLACEHOLDER not in template:

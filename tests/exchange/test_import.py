@@ -28,6 +28,17 @@ def test_samples_are_read_graded_and_kept_as_written(store, jsonl):
     ]
 
 
+def test_a_temperature_beside_the_samples_holds_for_those_without_one(store, jsonl):
+    samples = ["So 4.", {"text": "So 5.", "temperature": 0}]
+    import_file(store, jsonl({"question": "a", "temperature": 0.7, "samples": samples}), "run")
+    assert rows(store, "SELECT temperature FROM samples ORDER BY sample_index") == [(0.7,), (0,)]
+
+
+def test_a_path_may_start_at_the_home_folder(store, jsonl, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert import_file(store, f"~/{jsonl(line('a', 1)).name}", "run").tally.samples == 1
+
+
 def test_the_same_samples_twice_add_nothing(store, jsonl):
     lines = line("a", 1, 1, 2), line("b", 3)
     import_file(store, jsonl(*lines), "run")

@@ -88,3 +88,11 @@ def test_every_kind_has_both_prompts(kind):
 def test_no_starter_question_is_an_example():
     template = default_prompt("number", chat=False)
     assert not any(stands_in_prompt(template, q) for q in load_dataset("starter").questions)
+
+
+def test_paths_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "prompt.txt").write_text("Q: {question}")
+    (tmp_path / "exam.csv").write_text("question,answer\nTwo?,2\n")
+    assert read_prompt("~/prompt.txt") == "Q: {question}"
+    assert load_dataset("~/exam.csv").questions[0].gold == "2"
