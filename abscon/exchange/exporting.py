@@ -21,6 +21,7 @@ ANSWER_COLUMNS = (
     *("run", "method", "question_id", *QUESTION_COLUMNS),
     *("answer", "tied", "support", "samples", "score"),
 )
+_OTHER_FORMATS = (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".zip", ".bz2", ".zst")
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,7 @@ def export_run(
     progress: Progress = no_progress,
 ) -> None:
     options = options or ExportOptions()
-    named_csv = isinstance(output, Path) and format_suffix(output) == ".csv"
-    as_csv = options.format == "csv" or (options.format is None and named_csv)
+    as_csv = (options.format or _named_format(output)) == "csv"
     _check(options, as_csv)
     with open_output(output) as stream:
         if options.what == "samples" and not as_csv:
@@ -72,6 +72,13 @@ def export_run(
                 write_csv(columns, rows, stream)
             else:
                 write_jsonl(({column: row[column] for column in columns} for row in rows), stream)
+
+
+def _named_format(output: Path | TextIO) -> Literal["jsonl", "csv"]:
+    suffix = format_suffix(output) if isinstance(output, Path) else ""
+    if suffix in _OTHER_FORMATS:
+        raise AbsconError(f"An export cannot be a {suffix} file; name a .csv or .jsonl file.")
+    return "csv" if suffix == ".csv" else "jsonl"
 
 
 def _check(options: ExportOptions, as_csv: bool) -> None:

@@ -207,3 +207,10 @@ def test_a_prompts_examples_are_left_out_and_joined_back(store, new_store, tmp_p
     prompt.write_text(settings.prompt)
     copy = import_file(new_store("whole.db"), export, "run", prompt=prompt).run
     assert (copy.settings, copy.prompt_prefix) == (settings, run.prompt_prefix)
+
+
+def test_json_lines_are_not_written_under_another_formats_name(store, tmp_path):
+    run = sampled_run(store, {1: [sample(0, 4)]})
+    with pytest.raises(AbsconError, match=r"cannot be a \.xlsx file"):
+        export_run(store, run, tmp_path / "out.XLSX")
+    assert not (tmp_path / "out.XLSX").exists()
