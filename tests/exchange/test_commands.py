@@ -8,7 +8,7 @@ from abscon.cli.main import build_app
 from abscon.errors import AbsconError
 from abscon.exchange import import_file
 from abscon.store import open_store
-from abscon.store.embeddings import add_vectors
+from abscon.store.embeddings import add_vectors, kept_features
 from abscon.store.runs import list_runs
 from abscon.store.samples import hash_text
 from tests.exchange.runs import contents, rows, sampled_run, says
@@ -89,3 +89,10 @@ def test_an_imported_export_is_topped_up_by_the_same_sample_command(store, new_s
     query = "SELECT question_id, sample_index, temperature, rationale FROM samples ORDER BY 1, 2"
     assert len(rows(other, query)) == 6
     assert rows(other, query) == rows(store, query)
+
+
+def test_a_featurizer_that_was_never_tried_does_not_stay_on_a_run(store):
+    run = sampled_run(store, {1: []})
+    done = invoke(store, "embed", run.name, "--featurizer", "misspelt")
+    assert "no samples yet" in str(done.exception)
+    assert kept_features(store, run) == []

@@ -27,7 +27,7 @@ def command(
     from abscon.embedding import DEFAULT_FEATURIZER, embed_run, featurizer_name
     from abscon.store import open_store
     from abscon.store.embeddings import Features, kept_features
-    from abscon.store.runs import get_run
+    from abscon.store.runs import count_run, get_run
 
     store = open_store(db)
     run = get_run(store, name)
@@ -38,6 +38,9 @@ def command(
     if chosen is None:
         raise AbsconError("`none` embeds nothing; name a featurizer, such as minilm.")
     wanted = [Features(chosen, masked)]
+    # With nothing to embed, a misspelt name would not be tried, and would stay on the run.
+    if wanted[0] not in kept and not count_run(store, run).samples:
+        raise AbsconError(f"The run {name!r} has no samples yet; embed it once it has some.")
     if featurizer is None and not masked:
         wanted += kept
     for features in dict.fromkeys(wanted):
