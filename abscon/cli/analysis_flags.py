@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import typer
 
 from abscon.cli.console import show, tell
-from abscon.errors import AbsconError
 from abscon.tables import Format, Table
 
 MethodSpecs = Annotated[
@@ -50,10 +49,9 @@ MapProjection = Annotated[Literal["pca", "tsne"], typer.Option(help="How a map i
 def parse_temperatures(text: str | None) -> tuple[float, ...] | None:
     if text is None:
         return None
-    try:
-        return tuple(sorted({float(piece) for piece in text.split(",")}))
-    except ValueError:
-        raise AbsconError(f"--temperatures cannot be {text!r}; write them as 0.9,0.7.") from None
+    from abscon.sampling import schedules
+
+    return tuple(sorted(set(schedules.parse_temperatures(text))))
 
 
 def is_raw(format: Format) -> bool:

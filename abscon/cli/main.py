@@ -46,3 +46,7 @@ def main() -> None:
     except AbsconError as error:
         tell(f"abscon: {error}")
         sys.exit(1)
+    except OSError as error:
+        # Such as a folder that may not be read, or a full disk under the standard output.
+        tell(f"abscon: {error}; check the path, its permissions and the disk's free space.")
+        sys.exit(1)

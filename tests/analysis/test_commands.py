@@ -59,6 +59,19 @@ def test_a_run_without_gold_reports_its_answers_by_a_fitted_model(store, rows):
     ]
 
 
+def test_a_run_that_was_not_named_does_not_stop_the_report(abscon, store):
+    build_run(store, "thin", 3, 2, width=0)
+    flags = ("-m", "majority", "-k", 5, "--temperatures", "set1")
+    done = abscon("report", *flags)
+    assert "made-up: 40 questions" in done.stdout
+    assert done.stderr.startswith("Left out: thin.")
+    assert abscon("report", "made-up", "thin", *flags, check=False).returncode == 1
+
+
+def test_an_empty_answer_from_an_unfilled_view_is_explained(abscon, store):
+    assert "`abscon report`" in abscon("sql", "SELECT * FROM Votes").stderr
+
+
 def test_diagnose(abscon, rows):
     totals = rows("diagnose", "made-up")
     counts = {row["cause"]: row["count"] for row in totals if row["unit"] == "samples"}
@@ -94,6 +107,7 @@ def test_plot_overwrites_only_a_file_that_is_named(abscon, store, tmp_path):
         (("report", "--method", "recompote"), "did you mean 'recompute'"),
         (("report", "--offset", 40), "lower --offset"),
         (("report", "--temperatures", "hot"), "0.9,0.7"),
+        (("runs", "--db", "x" * 300), "check the path"),
         (("plot", "k", "made-up", "-o", "k.doc"), ".pdf"),
     ],
 )

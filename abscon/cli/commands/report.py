@@ -1,18 +1,20 @@
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
 from abscon.cli import analysis_flags as flags
-from abscon.cli.console import progress_bar
+from abscon.cli.console import progress_bar, tell
 from abscon.cli.options import DEFAULT_DB, Db, Limit, Offset, OutputFormat
 from abscon.errors import AbsconError
 from abscon.progress import Progress
 from abscon.tables import Format, Table
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
-    from abscon.analysis import Options, RunData
+    from abscon.analysis import Options, Report, RunData
+
+T = TypeVar("T")
 
 
 def command(
@@ -60,7 +62,7 @@ def command(
     options = analysis.Options(
         k, flags.parse_temperatures(temperatures), featurizer, masked, fitted
     )
-    raw = flags.is_raw(format)
+    raw, named = flags.is_raw(format), bool(runs)
     with progress_bar() as progress:
         # One run at a time is held in memory.
         loaded = (
@@ -73,17 +75,37 @@ def command(
             ballot = analysis.ballot(data, data.place_of(question), method, options, progress)
             shown = [tables.ballot_table(ballot)]
         elif by:
-            found = [analysis.curves(data, by, methods, options, progress) for data in loaded]
+            found = _each(
+                loaded, lambda data: analysis.curves(data, by, methods, options, progress), named
+            )
             shown = [tables.curve_table(found, raw=raw)]
         elif answers or ungraded:
             shown = [_answers(loaded, methods or ["majority"], options, progress, raw)]
         else:
-            shown = _accuracy(loaded, methods, options, progress, format)
+            shown = _accuracy(loaded, named, methods, options, progress, format)
     flags.show_all(shown, format)
+
+
+def _each(runs: "Iterable[RunData]", work: "Callable[[RunData], T]", named: bool) -> list[T]:
+    """A run that the user did not name, and that does not suit the flags, is left out."""
+    results, errors = [], []
+    for data in runs:
+        try:
+            results.append(work(data))
+        except AbsconError as error:
+            if named:
+                raise
+            errors.append((data.run.name, str(error)))
+    if not results:
+        raise AbsconError(errors[0][1])
+    for name, cause in errors:
+        tell(f"Left out: {name}. {cause}")
+    return results
 
 
 def _accuracy(
     runs: "Iterable[RunData]",
+    named: bool,
     methods: list[str] | None,
     options: "Options",
     progress: Progress,
@@ -92,10 +114,12 @@ def _accuracy(
     from abscon.analysis import publish, report
     from abscon.analysis.tables import accuracy_table
 
-    reports = []
-    for data in runs:
-        reports.append(report(data, methods, options, progress))
-        publish(data, [one.evaluation for one in reports[-1].results if one.evaluation])
+    def published(data: "RunData") -> "Report":
+        found = report(data, methods, options, progress)
+        publish(data, [one.evaluation for one in found.results if one.evaluation])
+        return found
+
+    reports = _each(runs, published, named)
     if format == "table":  # A column for the run would not fit in 80 characters.
         return [accuracy_table([one]) for one in reports]
     return [accuracy_table(reports, raw=flags.is_raw(format))]

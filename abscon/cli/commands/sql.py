@@ -1,8 +1,9 @@
+import re
 from typing import Annotated
 
 import typer
 
-from abscon.cli.console import show
+from abscon.cli.console import show, tell
 from abscon.cli.options import DEFAULT_DB, Db, OutputFormat
 from abscon.tables import Column, Table
 
@@ -14,6 +15,7 @@ def command(
 ) -> None:
     """Query the store, read-only. Start with the views runs, questions and samples."""
     from abscon.store import open_store
+    from abscon.store.analysis_views import CAUSES, CHECKS, CLUSTERS, VOTES
     from abscon.store.sql import run_query
 
     names, rows, _ = run_query(open_store(db), query)
@@ -22,3 +24,6 @@ def command(
         for place, name in enumerate(names)
     ]
     show(Table(columns, [dict(zip(names, row, strict=True)) for row in rows]), format)
+    for view in () if rows else (CHECKS, CAUSES, VOTES, CLUSTERS):
+        if re.search(rf"\b{view.name}\b", query, re.IGNORECASE):
+            tell(f"The view {view.name} may not be filled yet. {view.meaning}")
