@@ -17,7 +17,7 @@ _STATES = {
 }
 _STEERING = {
     "running": {"pause", "cancel"},
-    "queued": {"pause", "cancel"},
+    "queued": {"pause", "resume", "cancel"},  # Resuming starts a daemon if none runs.
     "paused": {"resume", "cancel"},
     "failed": {"resume", "cancel"},
     "dead": {"resume", "cancel"},
