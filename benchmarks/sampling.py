@@ -83,7 +83,7 @@ def ceiling_tokens_per_second(model: str, device_name: str, precision: str | Non
     if device.type == "cpu":
         from abscon.engine.cpu.linear import pack_linears
 
-        pack_linears(layer.requires_grad_(False), {layer[0]: x} if precision == "int8" else None)
+        pack_linears(layer.requires_grad_(False), lambda: layer(x), int8=precision == "int8")
     product = layer[0]
     if precision == "int8":
         product, x = product.multiply, x.to(torch.uint8)

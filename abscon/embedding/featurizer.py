@@ -40,7 +40,7 @@ class Featurizer:
             later.float()
         model_type = getattr(getattr(encoder, "config", None), "model_type", None)
         if self.device.type == "cpu" and model_type in _PACKABLE:
-            pack_linears(encoder)
+            pack_linears(encoder, lambda: self.embed(["A trial."]))
 
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
         """[text, feature], little-endian. Text beyond the model's length limit is left out."""

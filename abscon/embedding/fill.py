@@ -1,5 +1,6 @@
 """Give a run's samples the embeddings that they lack."""
 
+from abscon.errors import AbsconError
 from abscon.progress import Progress, no_progress
 from abscon.store import Store
 from abscon.store.embeddings import (
@@ -31,6 +32,8 @@ def embed_run(
 
         progress(what, start, len(keys))
         texts = texts_to_embed(store, keys[start : start + _TEXTS_PER_WRITE], features)
+        if not texts:
+            raise AbsconError(f"The run {run.name!r} was deleted meanwhile.")
         vectors = load_featurizer(features.featurizer, device).embed(list(texts.values()))
         with store.write():
             add_vectors(store, features.featurizer, zip(texts, map(bytes, vectors), strict=True))

@@ -34,7 +34,7 @@ def activation_dtype(precision: str, device: torch.device) -> torch.dtype:
 
 def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if device.type == "mps":
         return bool(torch.backends.mps.is_macos_or_newer(14, 0))
     return cpu_has("avx512_bf16")
@@ -48,6 +48,8 @@ def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + unused
+    if device.type == "mps":  # what macOS calls available leaves out all that it could compress
+        return int(torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
     return min(int(psutil.virtual_memory().available), *_room_in_cgroups())
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -28,6 +29,7 @@ class Checkpoint:
     def load_config(self) -> Any:
         return self._load(transformers.AutoConfig)
 
+    @lru_cache(maxsize=2)  # noqa: B019 (a checkpoint is three small values)
     def load_tokenizer(self) -> Any:
         return self._load(transformers.AutoTokenizer)
 

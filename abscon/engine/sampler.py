@@ -1,8 +1,8 @@
 """The engine: a loaded model that turns a stream of prompts into samples."""
 
-import shutil
+import logging
 from collections.abc import Callable
-from importlib.util import find_spec
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -31,6 +31,8 @@ A: Potatoes reached Europe from South America after 1500. So the answer is no.
 **Step 1.** If x/4 + 15% of 980 = y, then (b) is wrong, because"""
 _PROBE_TOKENS = 16
 
+log = logging.getLogger(__name__)
+
 
 class Sampler:
     @torch.inference_mode()
@@ -47,18 +49,19 @@ class Sampler:
         # A CPU's products reach their peak at about 200 rows; a GPU wants thousands.
         self.limits = Limits(256, 384, 24) if on_cpu else Limits(4096, 8192, 256)
 
-        codec = Codec(tokenizer)
-        attention = _attention_for(model.device)
-        self.layout = probe(model, attention, codec.encode(_TYPICAL_TEXT)[:_PROBE_TOKENS])
+        typical = Codec(tokenizer).encode(_TYPICAL_TEXT)[: context_length(model.config)]
+        attention, self.layout = _probe_kernels(model, typical[:_PROBE_TOKENS])
         # Other models may read a layer's weights without calling it.
         if on_cpu and self.layout:
-            _pack_weights(model, codec, int8)
+            _pack_weights(model, typical, int8)
         elif int8:
             raise AbsconError("This architecture cannot run in int8; drop --precision.")
         self.packed: PackedModel | None = None
         if self.layout:
             cache = _allocate(model, self.layout, cache_slots, weight_bytes)
             self.packed = PackedModel(model, cache, attention)
+        else:
+            log.warning("This architecture goes through plain `generate`, which is far slower.")
 
     @torch.inference_mode()
     def sample(
@@ -78,16 +81,18 @@ class Sampler:
         if len(prefix) > self.packed.cache.capacity:
             raise AbsconError("Too little memory for this prompt; shorten it, or free some.")
 
+        limits = replace(self.limits)  # they shrink if memory runs short, for this job only
+
         def take_rows() -> list[Row]:
             while prompt := take():
-                if rows := self._rows(prompt, prefix, ending):
+                if rows := self._rows(prompt, prefix, ending, limits.samples):
                     return rows
                 with routing_attention(self.model, self._plain_attention):
                     sample_plainly(self.model, prompt, ending, poll)
             return []
 
         with routing_attention(self.model):
-            batch = Batch(self.packed, ending, self.limits)
+            batch = Batch(self.packed, ending, limits)
             batch.read_prefix(prefix)
             while True:
                 poll()
@@ -96,10 +101,10 @@ class Sampler:
                     return
                 batch.step()
 
-    def _rows(self, prompt: Prompt, prefix: list[int], ending: Ending) -> list[Row]:
-        """None for a prompt that packing cannot run exactly."""
+    def _rows(self, prompt: Prompt, prefix: list[int], ending: Ending, most: int) -> list[Row]:
+        """No rows for a prompt that packing cannot run exactly."""
         assert self.layout is not None
-        own, orders, most = prompt.tokens[len(prefix) :], prompt.orders, self.limits.samples
+        own, orders = prompt.tokens[len(prefix) :], prompt.orders
         fits = len(prompt.tokens) + ending.rules.max_tokens <= self.layout.exact_length
         if not (fits and own and prompt.tokens[: len(prefix)] == prefix):
             return []
@@ -113,25 +118,28 @@ def _end_tokens(model: Any, tokenizer: Any) -> frozenset[int]:
     return frozenset(token for token in tokens if token is not None)
 
 
-def _attention_for(device: torch.device) -> Attention:
-    if device.type == "cpu":
+def _probe_kernels(model: Any, tokens: list[int]) -> tuple[Attention, Layout | None]:
+    """The fastest attention that this device can run, and how the model fares with it."""
+    attention = Attention()
+    if model.device.type == "cpu":
         from abscon.engine.cpu.attention import CpuAttention
 
-        return CpuAttention()
-    # Triton comes with torch on Linux only, and builds its launcher with a C compiler.
-    if device.type == "cuda" and find_spec("triton") and any(map(shutil.which, ("gcc", "clang"))):
-        from abscon.engine.cuda import CudaAttention
+        attention = CpuAttention()
+    elif model.device.type == "cuda":
+        try:
+            from abscon.engine.cuda import CudaAttention
 
-        return CudaAttention()
-    return Attention()
+            return CudaAttention(), probe(model, CudaAttention(), tokens)
+        except Exception as error:  # Triton needs Linux, a C compiler and Python's headers
+            log.warning(f"Sampling is slower without Triton ({type(error).__name__}).")
+    return attention, probe(model, attention, tokens)
 
 
-def _pack_weights(model: Any, codec: Codec, int8: bool) -> None:
-    from abscon.engine.cpu.linear import pack_linears, record_inputs
+def _pack_weights(model: Any, tokens: list[int], int8: bool) -> None:
+    from abscon.engine.cpu.linear import pack_linears
 
-    ids = torch.tensor([codec.encode(_TYPICAL_TEXT)[: context_length(model.config)]])
-    inputs = record_inputs(model, lambda: model(input_ids=ids, use_cache=False)) if int8 else None
-    pack_linears(model, inputs)
+    ids = torch.tensor([tokens if int8 else tokens[:2]])
+    pack_linears(model, lambda: model(input_ids=ids, use_cache=False), int8=int8)
 
 
 def _allocate(model: Any, layout: Layout, slots: int | None, weight_bytes: int) -> Cache:

@@ -58,13 +58,30 @@ def _digest(folder: Path) -> str:
 @contextmanager
 def explaining_load_errors(name: str) -> Iterator[None]:
     """Turn the many ways in which a download or a load fails into one line."""
+    from huggingface_hub import constants
+
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    offline = constants.HF_HUB_OFFLINE
+    # With no network, each file of a model that is already here would be retried for a minute.
+    constants.HF_HUB_OFFLINE = offline or not (is_folder(name) or _hub_answers())
     try:
         yield
     except AbsconError:
         raise
     except Exception as error:
         raise AbsconError(_explain(name, error)) from error
+    finally:
+        constants.HF_HUB_OFFLINE = offline
+
+
+def _hub_answers() -> bool:
+    from huggingface_hub import constants, get_session
+
+    try:
+        get_session().head(constants.ENDPOINT, timeout=10)
+    except Exception:  # the client library, and so its exceptions, vary with the Hub's version
+        return False
+    return True
 
 
 def _explain(name: str, error: BaseException) -> str:

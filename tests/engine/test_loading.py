@@ -52,6 +52,20 @@ def test_a_model_that_cannot_be_had_gets_one_line(tmp_path, model, offline, caus
     assert not (tmp_path / "abscon.db").exists()
 
 
+def test_with_no_network_a_downloaded_model_loads_without_retries(monkeypatch):
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    revision = find_revision(name, None)
+    Checkpoint(name, revision).load_tokenizer()
+    with HTTPServer(("127.0.0.1", 0), Hub) as closed:
+        monkeypatch.setattr(
+            "huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{closed.server_port}"
+        )
+    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("it waited for the Hub"))
+    Checkpoint.load_tokenizer.cache_clear()
+    assert find_revision(name, None) == revision
+    assert Checkpoint(name, revision).load_tokenizer().chat_template
+
+
 def test_a_model_too_large_for_memory_is_refused_before_its_weights_are_read(tmp_path):
     config = tiny_model("llama").config
     config.intermediate_size = 2**34

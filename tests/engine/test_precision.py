@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from collections import OrderedDict
 
 import pytest
 import torch
 
+from abscon.engine.cpu.linear import pack_linears
 from abscon.engine.hardware import choose_precision, cpu_has
 from abscon.engine.sampler import Sampler
 from tests.engine.test_exactness import DEVICES, ORDERS, PREFIX, RULES, TAILS, errors
@@ -31,6 +33,15 @@ def test_int8_stays_close_to_fp32(draw, name):
     assert sum(type(layer).__name__ == "Int8Linear" for layer in sampler.model.modules()) > 8
     samples = draw(sampler, tokenizer, PREFIX, TAILS, ORDERS, RULES)
     assert max(errors(tiny_model(name, **SPREAD), tokenizer, PREFIX, TAILS, samples)) < 0.1
+
+
+@pytest.mark.parametrize("between", [torch.nn.Identity(), torch.nn.LayerNorm(8)])
+def test_an_activation_is_fused_only_with_the_layer_that_feeds_it(between):
+    parts = {"fc1": torch.nn.Linear(8, 8), "between": between, "act": torch.nn.SiLU()}
+    block, x = torch.nn.Sequential(OrderedDict(parts)).requires_grad_(False), torch.randn(3, 8)
+    expected = block(x)
+    pack_linears(block, lambda: block(x))
+    torch.testing.assert_close(block(x), expected)
 
 
 def test_the_automatic_precision_is_never_fp16_or_int8():

@@ -65,7 +65,7 @@ class Int8Linear(nn.Module):
 
 def quantize(linear: nn.Linear, activation: Any, typical: Tensor) -> Int8Linear | None:
     """None if the layer should keep its precision. `typical` is inputs, [token, feature]."""
-    if activation is not None and activation not in GATES:
+    if len(typical) < 2 or (activation is not None and activation not in GATES):
         return None
     # The first token's activations are huge, and like no other's.
     peaks = typical[1:].float().abs().amax(0)

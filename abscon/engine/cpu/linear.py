@@ -17,7 +17,7 @@ _ACTIVATIONS = {
     "SiLUActivation": ("swish", ""),
     "SiLU": ("swish", ""),
 }
-# In a block with one of these layers and one activation, the activation follows that layer.
+# Layers whose output goes nowhere but into an activation, if it goes straight into one.
 _ACTIVATED = ("fc1", "gate_proj", "dense_h_to_4h")
 _TYPICAL_ROWS = 256
 
@@ -37,42 +37,53 @@ class PackedLinear(nn.Module):
         return product
 
 
-def pack_linears(model: Any, int8_inputs: dict[nn.Module, Tensor] | None = None) -> None:
-    """Layers with typical inputs in `int8_inputs` run in int8."""
-    typical = int8_inputs or {}
+def pack_linears(model: nn.Module, run: Callable[[], object], *, int8: bool = False) -> None:
+    """`run` calls the model on typical input, which shows how each layer is used."""
+    inputs, activated = _trace(model, run)
     for block in [module for module in model.modules() if any(module.children())]:
-        names = [name for name, child in block.named_children() if type(child) is nn.Linear]
-        activations = [
-            name for name, child in block.named_children() if type(child).__name__ in _ACTIVATIONS
-        ]
-        for name in names:
-            linear, activation = getattr(block, name), None
-            if name in _ACTIVATED and len(activations) == 1:
-                activation = _ACTIVATIONS[type(getattr(block, activations[0])).__name__]
-            faster: nn.Module | None = None
-            if linear in typical:
-                faster = quantize(linear, activation, typical.pop(linear))
+        names = {child: name for name, child in block.named_children()}
+        for linear in [child for child in names if child in inputs]:
+            assert isinstance(linear, nn.Linear)
+            follower = activated.pop(linear, None)
+            fused = follower in names and names[linear] in _ACTIVATED
+            activation = _ACTIVATIONS[type(follower).__name__] if fused else None
+            typical = inputs.pop(linear)
+            faster: nn.Module | None = quantize(linear, activation, typical) if int8 else None
             if faster is None and _can_pack(linear.weight.dtype):
                 faster = PackedLinear(linear, activation)
-            if faster is not None:
-                setattr(block, name, faster)
-                if activation:
-                    setattr(block, activations[0], nn.Identity())
+            if faster is None:
+                continue
+            faster.weight = linear.weight.new_empty(0)  # some models look up its dtype
+            setattr(block, names.pop(linear), faster)
+            if follower and fused:
+                setattr(block, names[follower], nn.Identity())
 
 
-def record_inputs(model: Any, run: Callable[[], object]) -> dict[nn.Module, Tensor]:
-    """What each linear layer receives during `run`: [token, feature]."""
+def _trace(
+    model: nn.Module, run: Callable[[], object]
+) -> tuple[dict[nn.Module, Tensor], dict[nn.Module, nn.Module]]:
+    """Each linear layer's input [token, feature], and the activation that serves it alone."""
     inputs: dict[nn.Module, Tensor] = {}
+    sources: dict[nn.Module, set[nn.Module | None]] = {}
+    latest: list[Any] = [None, None]
 
-    def record(layer: nn.Module, arguments: tuple[Tensor, ...]) -> None:
-        inputs[layer] = arguments[0].flatten(0, -2)
+    def note(layer: nn.Module, arguments: tuple[Tensor, ...], output: Tensor) -> None:
+        if type(layer) is nn.Linear:
+            inputs[layer] = arguments[0].flatten(0, -2)
+            latest[:] = layer, output
+        else:
+            sources.setdefault(layer, set()).add(latest[0] if arguments[0] is latest[1] else None)
 
-    layers = [layer for layer in model.modules() if type(layer) is nn.Linear]
-    hooks = [layer.register_forward_pre_hook(record) for layer in layers]
+    hooks = [
+        layer.register_forward_hook(note)
+        for layer in model.modules()
+        if type(layer) is nn.Linear or type(layer).__name__ in _ACTIVATIONS
+    ]
     run()
     for hook in hooks:
         hook.remove()
-    return inputs
+    only = {activation: feeds.pop() for activation, feeds in sources.items() if len(feeds) == 1}
+    return inputs, {linear: activation for activation, linear in only.items() if linear}
 
 
 def _can_pack(dtype: torch.dtype) -> bool:
