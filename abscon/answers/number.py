@@ -22,6 +22,17 @@ _SETTING = re.compile(
 # A numeral may be only a part of something that is no rational number: √2, 3π, 4:30, or 3,5.
 _PART_BEFORE = re.compile(r"(?:(?:sqrt|√)[\s{(]*|\d[,:]|frac\{|\}\{)$")
 _PART_AFTER = re.compile(r" ?(?:\\?pi\b|π|\\sqrt|√)|[,:]\d|\^(?!\{?\\circ)")
+# Or of a formula with an unknown in it: x + 5, 5 - x or 2x + 4.
+_UNKNOWN_BEFORE = re.compile(r"(?<![A-Za-z])[xXyn] ?[-+−] ?$")
+_UNKNOWN_AFTER = re.compile(r" ?[-+−] ?[xXyn]\b|[xXyn] ?[-+−] ?\d")
+# Only as a conclusion: a "we don't know" in passing may follow a real answer.
+_GIVES_UP = re.compile(
+    r"""\b(?:so|thus|therefore|hence),?\ (?:
+        (?:we|I)\ (?:do\ not|don't|cannot|can't)\ (?:know|determine|calculate|find|tell|solve)\b
+      | there\ is\ not\ enough\ information
+      | there\ (?:is|must\ be)\ an?\ (?:error|mistake)\ in\ the\ (?:problem|question))""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _MULTIPLIER = re.compile(r"\d (?:[kKMBxπ]|bn|pi|dozens?|lakhs?|crores?|\w+illions|thousands)\b")
 
 
@@ -80,6 +91,8 @@ def read_unmarked(text: str, start: int, end: int, choices: Sequence[str]) -> An
         value = whole_numeral(text[start:end].strip().rstrip("."))
         return None if value is None else Answer(format_number(value), start, end)
     last = numerals[-1]
+    if _GIVES_UP.search(text, last.end, end):
+        raise Undecided
     sentence = max(start, *(text.rfind(stop, start, last.start) for stop in ("\n", ". ")))
     # "18 / 6 = 3. So there are 3 groups of 6." comes back to its last result.
     equals = text.rfind("=", start, last.start)
@@ -142,6 +155,8 @@ def _answer(text: str, numeral: Numeral) -> Answer:
     before = text[max(0, numeral.start - 8) : numeral.start]
     after = text[numeral.end : numeral.end + 8]
     if numeral.value is None or _PART_BEFORE.search(before) or _PART_AFTER.match(after):
+        raise Undecided
+    if _UNKNOWN_BEFORE.search(before) or _UNKNOWN_AFTER.match(after):
         raise Undecided
     return Answer(format_number(numeral.value), numeral.start, numeral.end)
 
