@@ -14,7 +14,6 @@ from abscon.sampling.goals import (
     by_fingerprint,
     due_questions,
     give_up_goal,
-    set_goal,
 )
 from abscon.sampling.job import Job
 from abscon.sampling.liveness import run_status
@@ -52,8 +51,7 @@ def top_up(store: Store, run: Run, samples: int | None = None, limit: int | None
     lacking = unrendered(questions, by_fingerprint(store, run), samples)
     prompts = aside(_render, run, lacking) if lacking else {}
     selected = {question.fingerprint for question in questions}
-    set_goal(store, run, Goal(placed, selected, samples, prompts))
-    return enqueue(store, run, Access.here(job))
+    return enqueue(store, run, Access.here(job), Goal(placed, selected, samples, prompts))
 
 
 def add_featurizer(store: Store, run: Run, name: str, masked: bool = False) -> Run:

@@ -4,11 +4,13 @@ import logging
 import time
 from contextlib import nullcontext
 
+from abscon.sampling.goals import Goal, set_goal
 from abscon.sampling.liveness import claim, run_lock
 from abscon.sampling.patience import patiently
 from abscon.sampling.prepare import Prepared, discarding_on_failure
 from abscon.sampling.report import Report, Watch
 from abscon.sampling.worker import finish, has_work, recording_failure, work
+from abscon.store import Store
 from abscon.store.runs import Run, count_run, current_run, set_state
 
 log = logging.getLogger(__name__)
@@ -42,14 +44,23 @@ def was_halted(run: Run) -> bool:
     return run.state in ("paused", "cancelled") and run.message is None
 
 
+def _take(store: Store, run: Run, goal: Goal) -> None:
+    with store.write():
+        # A dead worker's record must not pass for a live one's, now that its lock is held.
+        if run.state == "running":
+            set_state(store, run, "paused")
+        set_goal(store, run, goal)
+        set_state(store, run, "running")
+
+
 def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
     store = prepared.store
-    if not has_work(store, run):
+    patiently(store, lambda quick: _take(quick, run, prepared.goal))
+    if not has_work(store, current_run(store, run)):
         log.info(f"The run {run.name!r} has these samples already.")
         patiently(store, lambda quick: finish(quick, run))
         return
     if samples := count_run(store, run).samples:
         log.info(f"Continuing the run {run.name!r} from {samples:,} samples.")
     with discarding_on_failure(prepared), recording_failure(store, run):
-        patiently(store, lambda quick: set_state(quick, run, "running"))
         work(store, run, lambda _: nullcontext(prepared.backend), watch, if_interrupted="paused")

@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 class Prepared:
     store: Store
     run: Run
+    goal: Goal
+    """Set it again on taking the run: until then, another command may replace it."""
     backend: Backend
     access: Access
     new_run: bool
@@ -72,7 +74,7 @@ def prepare(db: Path, plan: Plan) -> Iterator[Prepared]:
         stored, new_run = patiently(
             store, lambda quick: _store_run(quick, matcher, run, settings, goal, featurizer)
         )
-        yield Prepared(store, stored, backend, access, new_run, new_store)
+        yield Prepared(store, stored, goal, backend, access, new_run, new_store)
 
 
 @contextmanager

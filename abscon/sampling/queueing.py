@@ -9,6 +9,7 @@ from abscon.errors import AbsconError
 from abscon.sampling.access import SERVER_VARIABLES, Access
 from abscon.sampling.daemon.handover import hand_over
 from abscon.sampling.daemon.launch import start_daemon
+from abscon.sampling.goals import Goal, set_goal
 from abscon.sampling.job import Job
 from abscon.sampling.liveness import claim, run_lock
 from abscon.sampling.plan import Plan
@@ -22,19 +23,25 @@ log = logging.getLogger(__name__)
 
 def queue_plan(db: Path, plan: Plan) -> Run:
     with prepare(db, plan) as prepared, discarding_on_failure(prepared):
-        return enqueue(prepared.store, prepared.run, prepared.access)
+        return enqueue(prepared.store, prepared.run, prepared.access, prepared.goal)
 
 
-def enqueue(store: Store, run: Run, access: Access) -> Run:
+def enqueue(store: Store, run: Run, access: Access, goal: Goal | None = None) -> Run:
     """Start the daemon if none runs. A run with nothing to do is marked as finished instead."""
     # The lock keeps the daemon from taking up the run before it has the keys.
     with claim(run_lock(store, run)) as no_worker:
-        run = current_run(store, run)
-        if no_worker and not has_work(store, run):
-            finish(store, run)
-            return current_run(store, run)
+        with store.write():
+            if no_worker and current_run(store, run).state == "running":
+                set_state(store, run, "paused")  # its worker is dead
+            if goal:
+                set_goal(store, run, goal)
+            if no_worker and not has_work(store, current_run(store, run)):
+                finish(store, run)
+                return current_run(store, run)
         _give_to_daemon(store, run, access)
         with store.write():
+            if goal:
+                set_goal(store, run, goal)
             run = current_run(store, run)
             if run.state != "queued" and (no_worker or run.state != "running"):
                 replace(Job.of(run), queued_at=time.time()).save(store, run)

@@ -6,6 +6,7 @@ import pytest
 
 from abscon.errors import AbsconError
 from abscon.sampling import control
+from abscon.sampling.foreground import sample_here
 from abscon.sampling.plan import Shard
 from abscon.sampling.prepare import prepare
 from abscon.store import open_store
@@ -63,6 +64,13 @@ def test_a_smaller_command_does_not_take_on_an_abandoned_larger_one(bench):
     assert run.state == "paused" and "5 question(s)" in run.message
     assert bench.sample(samples=20).state == "done"
     assert set(bench.counts().values()) == {20}
+
+
+def test_a_smaller_command_that_slips_in_does_not_lower_a_larger_ones_goal(bench):
+    with prepare(bench.db, bench.plan(samples=5)) as larger:
+        bench.sample(samples=2, limit=1)
+        assert sample_here(larger, lambda report: None).state == "done"
+    assert set(bench.counts().values()) == {5}
 
 
 def test_cancelling_a_top_up_puts_its_questions_back_in_the_tables(bench):
