@@ -23,8 +23,8 @@ class Limits:
     samples: int
     """In flight at once."""
     step_tokens: int
-    free_tokens: int
-    """A step of up to this many tokens takes about as long as a step of one."""
+    guess_up_to: int
+    """A step with fewer tokens than this is filled with guesses."""
 
 
 class Batch:
@@ -79,7 +79,7 @@ class Batch:
             self._set_youngest_aside()
         slots = self.cache.find_free(self.limits.step_tokens)
         unread = sum(len(row.tokens) - len(row.slots) for row in self.running)
-        spare = min(self.limits.free_tokens, len(slots)) - unread
+        spare = min(self.limits.guess_up_to, len(slots)) - unread
         spans, used = [], 0
         for place, row in enumerate(self.running):
             if used == len(slots):

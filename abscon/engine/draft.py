@@ -1,6 +1,6 @@
 """Guess a row's next tokens from what followed its last ones earlier in the text.
 
-With few rows a step is bound by reading the weights, so checking guesses is free. A guess
+With few rows most of a step goes to reading the weights, so checking guesses is cheap. A guess
 counts only if the sample's own random number picks that very token, so it changes no output.
 """
 

@@ -47,7 +47,7 @@ class Sampler:
         weight_bytes = model.num_parameters() * model.dtype.itemsize
         on_cpu = model.device.type == "cpu"
         # A CPU's products reach their peak at about 200 rows; a GPU wants thousands.
-        self.limits = Limits(256, 384, 24) if on_cpu else Limits(4096, 8192, 256)
+        self.limits = Limits(256, 384, 12) if on_cpu else Limits(4096, 8192, 256)
 
         typical = Codec(tokenizer).encode(_TYPICAL_TEXT)[: context_length(model.config)]
         attention, self.layout = _probe_kernels(model, typical[:_PROBE_TOKENS])
