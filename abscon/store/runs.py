@@ -54,7 +54,8 @@ def create_run(
         raise AbsconError(f"{name!r} cannot name a run; use printable characters.")
     with store.write() as db:
         db.execute(
-            """INSERT INTO run (name, kind, state, changes, created_at, settings, job, prompt_prefix)
+            """INSERT INTO run
+                (name, kind, state, changes, created_at, settings, job, prompt_prefix)
             VALUES (?, ?, ?, 0, datetime('now'), ?, '{}', ?)""",
             (name, kind, state, json.dumps(settings.to_dict()), prompt_prefix),
         )
