@@ -1,6 +1,7 @@
 """The study's tables and figures, from the runs that the store has."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -99,11 +100,12 @@ def cell(result: dict) -> str:
 
 
 def new_templates(folder: Path) -> tuple:
-    """A store of the held-out questions that are no development question with other numbers."""
+    """A store of the held-out questions whose first sentence, numbers aside, is new."""
     from abscon.tasks import Question
 
     lines = [json.loads(line) for line in abscon("export", MAIN).rstrip("\n").split("\n")]
-    templates = [Question("", line["question"]).template_key for line in lines]
+    openings = [re.split(r"[.?] ", line["question"])[0] for line in lines]
+    templates = [Question("", opening).template_key for opening in openings]
     seen = set(templates[:DEVELOPMENT_QUESTIONS])
     kept = [line for line, key in zip(lines, templates, strict=True) if key not in seen]
     kept[0]["abscon"] = lines[0]["abscon"]
