@@ -47,8 +47,9 @@ def test_a_read_only_store_is_refused_before_any_sampling(bench):
 def test_two_samplers_started_at_once_make_each_sample_once(bench):
     bench.server.delay = 0.1
     rivals = [bench.start(*bench.arguments("-n", n, "--concurrency", 8)) for n in (10, 15)]
-    for process in rivals:
-        assert "majority" in bench.end(process)[0]
+    _, larger = (bench.end(process)[0] for process in rivals)
+    # The smaller may finish just as the larger tops its questions up, and so score none.
+    assert "majority" in larger
     assert bench.rows("SELECT run, samples FROM runs") == [("tiny-quiz", 90)]
     assert bench.requested() == 90
 
