@@ -8,6 +8,7 @@ from abscon.tasks.prompts import (
     default_prompt,
     format_question,
     read_prompt,
+    shared_part,
     split_prompt,
     stands_in_prompt,
 )
@@ -29,6 +30,7 @@ __all__ = [
     "read_entry",
     "read_jsonl",
     "read_prompt",
+    "shared_part",
     "split_prompt",
     "stands_in_prompt",
 ]

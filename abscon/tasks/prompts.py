@@ -42,10 +42,15 @@ def format_question(question: Question) -> str:
     return f"{question.text}\nAnswer Choices: {choices}"
 
 
+def shared_part(template: str) -> str:
+    """The part of the prompt that all questions share: what precedes the first `{question}`."""
+    return template.partition(PLACEHOLDER)[0]
+
+
 def split_prompt(template: str, question: Question) -> tuple[str, str]:
     """The rendered prompt as the part that all questions share, and the rest."""
-    shared, placeholder, rest = template.partition(PLACEHOLDER)
-    return shared, (placeholder + rest).replace(PLACEHOLDER, format_question(question))
+    shared = shared_part(template)
+    return shared, template[len(shared) :].replace(PLACEHOLDER, format_question(question))
 
 
 def stands_in_prompt(template: str, question: Question) -> bool:

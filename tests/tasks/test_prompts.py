@@ -8,6 +8,7 @@ from abscon.tasks import (
     format_question,
     load_dataset,
     read_prompt,
+    shared_part,
     split_prompt,
     stands_in_prompt,
 )
@@ -34,7 +35,9 @@ def test_a_prompt_needs_its_placeholder(tmp_path):
 
 
 def test_the_shared_part_ends_at_the_first_placeholder_and_other_braces_are_text():
-    parts = split_prompt("{x} {} {question} Again: {question}", Question("1", r"\1 {question}?"))
+    template = "{x} {} {question} Again: {question}"
+    assert shared_part(template) == "{x} {} "
+    parts = split_prompt(template, Question("1", r"\1 {question}?"))
     assert parts == ("{x} {} ", r"\1 {question}? Again: \1 {question}?")
 
 
