@@ -22,10 +22,12 @@ print(DATA)
 """
 
 
-def test_the_wheel_carries_migrations_and_data_and_starts_light(tmp_path):
+def test_the_wheel_carries_migrations_and_data_and_starts_light(tmp_path, abscon):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT]
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    built = next(tmp_path.glob("*.whl"))
+    assert abscon("--version").stdout.split() == built.name.split("-")[:2]
+    with zipfile.ZipFile(built) as wheel:
         assert not [name for name in wheel.namelist() if name.endswith((".xz", ".pyc"))]
         wheel.extractall(tmp_path / "site")
     done = subprocess.run(

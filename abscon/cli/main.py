@@ -1,11 +1,14 @@
 """The `abscon` program."""
 
 import io
+import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from abscon import __version__
 from abscon.cli.console import tell
 from abscon.errors import AbsconError
 
@@ -17,10 +20,24 @@ _COMMANDS = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("abscon", __version__)
+        raise typer.Exit
+
+
+def _shared_flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Sample chain-of-thought rationales once; vote, cluster and diagnose them for ever."""
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         name="abscon",
-        help="Sample chain-of-thought rationales once; vote, cluster and diagnose them for ever.",
+        callback=_shared_flags,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -41,6 +58,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are the same bytes in every locale, and any text can be written.
         sys.stdout.reconfigure(encoding="utf-8")
+    # Else each of a model's dozen small files leaves a download bar of its own.
+    os.environ.setdefault("TQDM_DELAY", "1")
     try:
         build_app()(prog_name="abscon")
     except AbsconError as error:
