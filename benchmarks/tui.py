@@ -1,13 +1,22 @@
-"""Time `abscon tui` as a user meets it: a real process on a pseudo-terminal of 200x50.
+"""Time `abscon tui` at 200x50: each screen until its content is complete, then keys and memory.
 
-    python benchmarks/tui.py /tmp/big.db [--size 1000000]
+    python benchmarks/tui.py /tmp/big.db [--size 1000000] [--json] [--skip Curves] [--only Vote]
 
-The store is built by benchmarks/synthetic.py if it is not there. A time runs from the key to the
-moment that the terminal is sent text which only the new screen or row has.
+The store is built by benchmarks/synthetic.py if it is not there. Slow results are kept in it, so
+the first screen that needs the arithmetic checked pays for that, if nothing has done so before.
+
+A first visit has a process of its own, with no terminal. Runs is timed from the start of that
+process. Another screen is timed from its key, pressed once Runs is complete, until no work is left
+and it is drawn. Compare takes the two newest runs, or the only run twice.
+
+Keys are timed on a real process on a pseudo-terminal, from the key to the moment that the terminal
+is sent text which only the new screen or row has.
 """
 
 import argparse
+import asyncio
 import fcntl
+import json
 import os
 import re
 import select
@@ -17,11 +26,33 @@ import subprocess
 import sys
 import termios
 import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import psutil
 
+Figure = dict[str, str | float]
+
+_SIZE = (200, 50)
+_VISITS = {
+    "Runs": "",
+    "Compare": "c",
+    "Accuracy": "2",
+    "Curves": "3",
+    "Questions": "4",
+    "Vote": "5",
+    "Clusters": "6",
+    "Clusters, whole run": "6 w",
+    "Clusters, whole run, t-SNE": "6 w t",
+    "Featurizers": "6 f",
+    "Errors": "7",
+    "SQL": "8",
+    "SQL, first example": "8 enter",
+}
+"""The keys that lead to each; the last is timed."""
 _STYLES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SAMPLES_A_QUESTION = 40
 _SCREENS = {
@@ -41,13 +72,13 @@ _ROWS = {"Accuracy": "", "Questions": "", "Vote": "", "Clusters": "", "Errors": 
 class Terminal:
     def __init__(self, db: Path) -> None:
         self.fd, theirs = os.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", *reversed(_SIZE), 0, 0))
         self.process = psutil.Popen(
             [sys.executable, "-m", "abscon", "tui", "--db", str(db)],
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,
-            env=os.environ | {"TERM": "xterm-256color", "COLUMNS": "200", "LINES": "50"},
+            env=os.environ | {"TERM": "xterm-256color", "COLUMNS": "", "LINES": ""},
         )
         os.close(theirs)
         self.peak = 0
@@ -87,9 +118,50 @@ class Terminal:
             self.peak = max(self.peak, sum(one.memory_info().rss for one in family))
 
 
-def tell(what: str, seconds: list[float]) -> None:
-    median, worst = 1000 * statistics.median(seconds), 1000 * max(seconds)
-    print(f"{what:<36} median {median:5.0f} ms, worst {worst:5.0f} ms of {len(seconds)}")
+def first_visit(db: Path, name: str, launched: float) -> Figure:
+    from abscon.tui.frame import PAGES
+    from abscon.tui.launch import open_app
+
+    async def visit() -> Figure:
+        with open_app(db) as app:
+            async with app.run_test(size=_SIZE) as pilot:
+
+                async def complete() -> None:
+                    quiet = 0
+                    while quiet < 3:  # A key reaches its job, and a result the screen, by messages.
+                        starting = not app.workspace.seen or len(app.pages) < len(PAGES)
+                        busy = starting or app.jobs.running.keys() - {"poll"}
+                        quiet = 0 if busy else quiet + 1
+                        await (asyncio.sleep(0.005) if busy else pilot.pause(0))
+
+                started, cpu_before = launched, 0.0
+                await complete()
+                if name == "Compare":
+                    names = [info.name for info in app.workspace.runs]
+                    app.workspace.marked = (2 * names)[-2:]
+                for key in _VISITS[name].split():
+                    started, cpu_before = time.monotonic(), time.process_time()
+                    app.simulate_key(key)
+                    await complete()
+                figure: Figure = {
+                    "measure": f"first visit to {name}",
+                    "seconds": time.monotonic() - started,
+                    "cpu_seconds": time.process_time() - cpu_before,
+                }
+                notice = app.page and app.page.notice.partition("\n")[0]
+                return figure | {"not_shown": notice} if notice else figure
+
+    return asyncio.run(visit())
+
+
+def first_visits(db: Path, names: list[str]) -> Iterator[Figure]:
+    for name in names:
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+            yield fresh.submit(first_visit, db, name, time.monotonic()).result()
+
+
+def summary(what: str, seconds: list[float]) -> Figure:
+    return {"measure": what, "seconds": statistics.median(seconds), "worst_seconds": max(seconds)}
 
 
 def first_paint(db: Path) -> tuple[Terminal, float]:
@@ -99,13 +171,13 @@ def first_paint(db: Path) -> tuple[Terminal, float]:
     return terminal, time.perf_counter() - started
 
 
-def measure(db: Path, screens: list[str]) -> None:
+def key_times(db: Path, screens: list[str]) -> Iterator[Figure]:
     paints = []
     for _ in range(3):
         terminal, seconds = first_paint(db)
         paints.append(seconds)
         terminal.quit()
-    tell("first paint, with the runs listed", paints)
+    yield summary("first paint, with the runs listed", paints)
 
     terminal, _ = first_paint(db)
     terminal.rest(1.5)
@@ -114,17 +186,17 @@ def measure(db: Path, screens: list[str]) -> None:
         for key, text in (("3", "accuracy by"), _SCREENS["Runs"]):
             during.append(terminal.press(key, text))
             terminal.rest(0.3)
-    tell("screen to screen, during slow work", during)
+    yield summary("screen to screen, during slow work", during)
 
     for name in screens:
         seconds = terminal.press(*_SCREENS[name], patience=3600)
-        print(f"first result on {name:<20} {seconds:12.2f} s")
+        yield {"measure": f"first result on {name}", "seconds": seconds}
         terminal.rest(0.5)
     moves = []
     for name in screens * 3:
         moves.append(terminal.press(*_SCREENS[name]))
         terminal.rest()
-    tell("screen to screen", moves)
+    yield summary("screen to screen", moves)
 
     for name in (name for name in _ROWS if name in screens):
         terminal.press(*_SCREENS[name])
@@ -135,15 +207,27 @@ def measure(db: Path, screens: list[str]) -> None:
         for row in range(2, 6 if name == "Accuracy" else 11):
             moves.append(terminal.press("j", f" {row} of "))
             terminal.rest(0.1)
-        tell(f"row to row on {name}", moves)
+        yield summary(f"row to row on {name}", moves)
     terminal.press(*_SCREENS["Vote"])
     moves = []
     for _ in range(10):
         terminal.rest()
         moves.append(terminal.press("n", "Sample #"))
-    tell("question to question on Vote", moves)
-    print(f"peak memory, with child processes {terminal.peak / 1e6:15.0f} MB")
+    yield summary("question to question on Vote", moves)
     terminal.quit()
+    yield {"measure": "peak memory, with child processes", "megabytes": terminal.peak / 1e6}
+
+
+def spell(figure: Figure) -> str:
+    formats = {
+        "seconds": "{:9.3f} s",
+        "worst_seconds": "worst {:.3f} s",
+        "cpu_seconds": "CPU {:.3f} s",
+        "megabytes": "{:9.0f} MB",
+        "not_shown": "NOT SHOWN: {}",
+    }
+    parts = (form.format(figure[key]) for key, form in formats.items() if key in figure)
+    return f"{figure['measure']:<42}" + "   ".join(parts)
 
 
 def main() -> None:
@@ -151,12 +235,25 @@ def main() -> None:
     parser.add_argument("db", type=Path)
     parser.add_argument("--size", type=int, default=1_000_000, help="samples, for a new store")
     parser.add_argument("--skip", action="append", default=[], choices=["Accuracy", "Curves"])
+    parser.add_argument("--only", action="append", choices=_VISITS, help="this first visit alone")
+    parser.add_argument("--json", action="store_true", help="print one list of objects")
     asked = parser.parse_args()
     if not asked.db.exists():
         builder = Path(__file__).with_name("synthetic.py")
         questions = str(asked.size // _SAMPLES_A_QUESTION)
-        subprocess.run([sys.executable, builder, asked.db, "--questions", questions], check=True)
-    measure(asked.db, [name for name in _SCREENS if name not in asked.skip])
+        command = [sys.executable, builder, asked.db, "--questions", questions]
+        subprocess.run(command, stdout=sys.stderr, check=True)
+    figures = first_visits(
+        asked.db, [one for one in asked.only or _VISITS if one not in asked.skip]
+    )
+    if not asked.only:
+        screens = [name for name in _SCREENS if name not in asked.skip]
+        figures = chain(figures, key_times(asked.db, screens))
+    if asked.json:
+        print(json.dumps(list(figures), indent=2))
+    else:
+        for figure in figures:
+            print(spell(figure), flush=True)
 
 
 if __name__ == "__main__":
