@@ -81,9 +81,12 @@ def ceiling_tokens_per_second(model: str, device_name: str, precision: str | Non
     layer = torch.nn.Sequential(torch.nn.Linear(2048, 8192, dtype=dtype, device=device))
     x = torch.randn(rows, 2048, dtype=dtype, device=device)
     if device.type == "cpu":
+        from abscon.engine.cpu.int8 import quantize
         from abscon.engine.cpu.linear import pack_linears
 
-        pack_linears(layer.requires_grad_(False), lambda: layer(x), int8=precision == "int8")
+        pack_linears(
+            layer.requires_grad_(False), lambda: layer(x), quantize if precision == "int8" else None
+        )
     product = layer[0]
     if precision == "int8":
         product, x = product.multiply, x.to(torch.uint8)

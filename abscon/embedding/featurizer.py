@@ -1,7 +1,7 @@
 """A sentence-transformers model that turns texts into vectors."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -32,15 +32,21 @@ class Featurizer:
             self.model = SentenceTransformer(
                 source, device=str(self.device), model_kwargs={"dtype": dtype}
             )
-            self.model.encode(["Does it pad?", "Yes."], show_progress_bar=False)
+            self._prepare()
+
+    def _prepare(self) -> None:
+        """Ends in a trial, so that a model that cannot pad or encode is refused as it loads."""
         self.model.eval().requires_grad_(False)
         encoder = self.model[0]
         encoder.register_forward_hook(_widen_tokens)
         for later in list(self.model)[1:]:
             later.float()
         model_type = getattr(getattr(encoder, "config", None), "model_type", None)
+        trial = partial(self.embed, ["Does it pad?", "Yes."])
         if self.device.type == "cpu" and model_type in _PACKABLE:
-            pack_linears(encoder, lambda: self.embed(["A trial."]))
+            pack_linears(encoder, trial)
+        else:
+            trial()
 
     def embed(self, texts: list[str]) -> NDArray[np.float32]:
         """[text, feature], little-endian. Text beyond the model's length limit is left out."""

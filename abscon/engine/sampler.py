@@ -136,10 +136,11 @@ def _probe_kernels(model: Any, tokens: list[int]) -> tuple[Attention, Layout | N
 
 
 def _pack_weights(model: Any, tokens: list[int], int8: bool) -> None:
+    from abscon.engine.cpu.int8 import quantize
     from abscon.engine.cpu.linear import pack_linears
 
     ids = torch.tensor([tokens if int8 else tokens[:2]])
-    pack_linears(model, lambda: model(input_ids=ids, use_cache=False), int8=int8)
+    pack_linears(model, lambda: model(input_ids=ids, use_cache=False), quantize if int8 else None)
 
 
 def _allocate(model: Any, layout: Layout, slots: int | None, weight_bytes: int) -> Cache:

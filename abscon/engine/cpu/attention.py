@@ -167,10 +167,8 @@ def _own_kernel(size: int) -> Any:
 
                 mixed[:] = 0
                 for head in range(heads):
-                    at_head, weight = (
-                        (token * heads + head) * size,
-                        scores[head // LANES, len(seen), head % LANES],
-                    )
+                    at_head = (token * heads + head) * size
+                    weight = scores[head // LANES, len(seen), head % LANES]
                     add_scaled(mixed, head * size, prefix_output, at_head, weight, size)
                 for place in range(len(seen)):
                     value = (capacity + seen[place]) * width

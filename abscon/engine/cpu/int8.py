@@ -29,11 +29,8 @@ class Int8Linear(nn.Module):
         """Inputs are divided by `smoothing` and weights multiplied (Xiao et al. 2023)."""
         super().__init__()
         outputs = linear.out_features
-        whole, self.steps = (
-            torch.empty_like(linear.weight, dtype=torch.int8),
-            np.empty(outputs, f32),
-        )
-        self.sums = np.empty(outputs, f32)
+        whole = torch.empty_like(linear.weight, dtype=torch.int8)
+        self.steps, self.sums = np.empty(outputs, f32), np.empty(outputs, f32)
         weight = as_array(linear.weight.detach())
         _round_weights(weight, smoothing.numpy(), whole.numpy(), self.steps, self.sums)
         self.packed = torch.ops.onednn.qlinear_prepack(whole, [256, linear.in_features])
@@ -120,9 +117,8 @@ def _restore(
     for token in prange(tokens):
         step, zero = ranges[token, 0], ranges[token, 1]
         for column in range(outputs):
-            y = (products[token, column] - zero * sums[column]) * step * steps[column] + bias[
-                column
-            ]
+            centred = products[token, column] - zero * sums[column]
+            y = centred * step * steps[column] + bias[column]
             if linear:
                 y /= f32(1) + exp(smaller(-y * (f32(linear) + f32(cubic) * y * y), f32(80)))
             output[token, column] = narrow(y, output)

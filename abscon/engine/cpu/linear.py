@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from abscon.engine.cpu.int8 import quantize
 from abscon.engine.hardware import cpu_has
 
 # transformers' activation classes, as oneDNN's operation and variant.
@@ -20,6 +19,8 @@ _ACTIVATIONS = {
 # Layers whose output goes nowhere but into an activation, if it goes straight into one.
 _ACTIVATED = ("fc1", "gate_proj", "dense_h_to_4h")
 _TYPICAL_ROWS = 256
+
+Quantize = Callable[[nn.Linear, Any, Tensor], nn.Module | None]
 
 
 class PackedLinear(nn.Module):
@@ -37,7 +38,9 @@ class PackedLinear(nn.Module):
         return product
 
 
-def pack_linears(model: nn.Module, run: Callable[[], object], *, int8: bool = False) -> None:
+def pack_linears(
+    model: nn.Module, run: Callable[[], object], quantize: Quantize | None = None
+) -> None:
     """`run` calls the model on typical input, which shows how each layer is used."""
     inputs, activated = _trace(model, run)
     for block in [module for module in model.modules() if any(module.children())]:
@@ -48,7 +51,7 @@ def pack_linears(model: nn.Module, run: Callable[[], object], *, int8: bool = Fa
             fused = follower in names and names[linear] in _ACTIVATED
             activation = _ACTIVATIONS[type(follower).__name__] if fused else None
             typical = inputs.pop(linear)
-            faster: nn.Module | None = quantize(linear, activation, typical) if int8 else None
+            faster = quantize(linear, activation, typical) if quantize else None
             if faster is None and _can_pack(linear.weight.dtype):
                 faster = PackedLinear(linear, activation)
             if faster is None:
