@@ -27,16 +27,23 @@ import sys
 import termios
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import psutil
+from textual.pilot import Pilot
+
+from abscon.tui.app import AbsconApp
+from abscon.tui.frame import PAGES
+from abscon.tui.launch import open_app
 
 Figure = dict[str, str | float]
 
 _SIZE = (200, 50)
+_QUIET_SECONDS = 0.3
+"""A key reaches its job by way of several messages."""
 _VISITS = {
     "Runs": "",
     "Compare": "c",
@@ -118,46 +125,43 @@ class Terminal:
             self.peak = max(self.peak, sum(one.memory_info().rss for one in family))
 
 
-def first_visit(db: Path, name: str, launched: float) -> Figure:
-    from abscon.tui.frame import PAGES
-    from abscon.tui.launch import open_app
+async def complete(pilot: Pilot[None]) -> tuple[float, float]:
+    """The clock and the CPU time at which the last work was drawn, once none has followed it."""
+    app, since = cast(AbsconApp, pilot.app), None
+    while not since or time.monotonic() < since[0] + _QUIET_SECONDS:
+        if app.jobs.running.keys() - {"poll"} or len(app.pages) < len(PAGES):
+            since = None
+        elif not since and app.workspace.seen:
+            await pilot.pause(0)
+            since = time.monotonic(), time.process_time()
+        await asyncio.sleep(0.002)
+    return since
 
-    async def visit() -> Figure:
-        with open_app(db) as app:
-            async with app.run_test(size=_SIZE) as pilot:
 
-                async def complete() -> None:
-                    quiet = 0
-                    while quiet < 3:  # A key reaches its job, and a result the screen, by messages.
-                        starting = not app.workspace.seen or len(app.pages) < len(PAGES)
-                        busy = starting or app.jobs.running.keys() - {"poll"}
-                        quiet = 0 if busy else quiet + 1
-                        await (asyncio.sleep(0.005) if busy else pilot.pause(0))
-
-                started, cpu_before = launched, 0.0
-                await complete()
-                if name == "Compare":
-                    names = [info.name for info in app.workspace.runs]
-                    app.workspace.marked = (2 * names)[-2:]
-                for key in _VISITS[name].split():
-                    started, cpu_before = time.monotonic(), time.process_time()
-                    app.simulate_key(key)
-                    await complete()
-                figure: Figure = {
-                    "measure": f"first visit to {name}",
-                    "seconds": time.monotonic() - started,
-                    "cpu_seconds": time.process_time() - cpu_before,
-                }
-                notice = app.page and app.page.notice.partition("\n")[0]
-                return figure | {"not_shown": notice} if notice else figure
-
-    return asyncio.run(visit())
+async def first_visit(db: Path, name: str, launched: float) -> Figure:
+    with open_app(db) as app:
+        async with app.run_test(size=_SIZE) as pilot:
+            started, ended = (launched, 0.0), await complete(pilot)
+            if name == "Compare":
+                app.workspace.marked = (2 * [info.name for info in app.workspace.runs])[-2:]
+            for key in _VISITS[name].split():
+                started = time.monotonic(), time.process_time()
+                app.simulate_key(key)
+                await pilot.pause(0)
+                ended = await complete(pilot)
+            figure: Figure = {
+                "measure": f"first visit to {name}",
+                "seconds": ended[0] - started[0],
+                "cpu_seconds": ended[1] - started[1],
+            }
+            notice = app.page and app.page.notice.partition("\n")[0]
+            return figure | {"not_shown": notice} if notice else figure
 
 
 def first_visits(db: Path, names: list[str]) -> Iterator[Figure]:
     for name in names:
-        with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
-            yield fresh.submit(first_visit, db, name, time.monotonic()).result()
+        command = [sys.executable, __file__, db, "--visit", name, str(time.monotonic())]
+        yield json.loads(subprocess.check_output(command))
 
 
 def summary(what: str, seconds: list[float]) -> Figure:
@@ -237,7 +241,12 @@ def main() -> None:
     parser.add_argument("--skip", action="append", default=[], choices=["Accuracy", "Curves"])
     parser.add_argument("--only", action="append", choices=_VISITS, help="this first visit alone")
     parser.add_argument("--json", action="store_true", help="print one list of objects")
+    parser.add_argument("--visit", nargs=2, help=argparse.SUPPRESS)
     asked = parser.parse_args()
+    if asked.visit:
+        name, launched = asked.visit
+        print(json.dumps(asyncio.run(first_visit(asked.db, name, float(launched)))))
+        return
     if not asked.db.exists():
         builder = Path(__file__).with_name("synthetic.py")
         questions = str(asked.size // _SAMPLES_A_QUESTION)
