@@ -1,14 +1,14 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.stats import binomtest, ttest_rel
+from scipy.stats import binom, binomtest, ttest_rel
 
 from abscon.stats import holm, paired_difference
 
 
-@pytest.mark.parametrize(("gains", "losses"), [(5, 0), (6, 0), (3, 3), (10, 25), (300, 100)])
+@pytest.mark.parametrize(
+    ("gains", "losses"), [(5, 0), (6, 0), (3, 3), (13, 4), (10, 25), (300, 100), (0, 500)]
+)
 def test_whole_scores_give_the_sign_test_and_an_interval_that_agrees(gains, losses):
     scores = [1] * gains + [0] * losses + [1] * 50
     baseline = [0] * gains + [1] * losses + [1] * 50
@@ -18,19 +18,37 @@ def test_whole_scores_give_the_sign_test_and_an_interval_that_agrees(gains, loss
     assert (found.low > 0 or found.high < 0) == (found.p_value < 0.05)
 
 
-def test_fractional_scores_match_flipping_every_sign():
+def of_differences(differences):
+    return paired_difference(np.clip(differences, 0, 1), np.clip(-differences, 0, 1))
+
+
+def test_fractional_scores_match_drawing_the_weights():
     differences = np.array([1, 1, 0.5, -0.5, 1 / 3, 2 / 3, -0.25, 1, 0.2])
-    sums = np.array(list(product([1, -1], repeat=9))) @ differences
-    expected = np.mean(abs(sums) >= differences.sum() - 1e-9)
-    assert paired_difference(differences.clip(0), (-differences).clip(0)).p_value == approx(
-        expected
-    )
+    weights = np.random.default_rng(0).exponential(size=(200_000, 10))
+    expected = 2 * np.mean(weights @ [*differences, -1] <= 0)
+    assert of_differences(differences).p_value == approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize(("ties", "among"), [(6, 10), (30, 10), (10, 5), (40, 3), (200, 2)])
+def test_breaking_ties_at_random_is_seldom_called_a_difference(ties, among):
+    wins = np.arange(ties + 1)
+    p_values = [of_differences((np.arange(ties) < won) - 1 / among).p_value for won in wins]
+    assert binom.pmf(wins, ties, 1 / among) @ (np.array(p_values) < 0.05) <= 0.05
+
+
+def test_the_interval_leaves_out_zero_just_when_p_is_below_five_percent():
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        differences = rng.choice([-1, -0.5, -0.1, 0, 1 / 3, 0.9], 60, p=rng.dirichlet([9] * 6))
+        found = of_differences(differences)
+        assert (found.low > 0 or found.high < 0) == (found.p_value < 0.05)
+        assert found.low <= found.delta <= found.high
 
 
 def test_many_distinct_differences_agree_with_the_t_test():
     scores, baseline = np.random.default_rng(1).random((2, 3000))
     expected = ttest_rel(scores**0.96, baseline).pvalue
-    assert paired_difference(scores**0.96, baseline).p_value == approx(expected, abs=0.02)
+    assert paired_difference(scores**0.96, baseline).p_value == approx(expected, rel=0.06)
 
 
 def test_equal_scores_show_no_difference_and_claim_no_certainty():

@@ -45,9 +45,7 @@ def accuracy_table(reports: Sequence[Report], *, raw: bool = False) -> Table:
         for note in report_notes(report, raw)
     ]
     if not raw and any(one.difference for one in results):
-        notes.append(
-            "Δ: points over majority on the same questions. p: Holm-corrected sign-flip test."
-        )
+        notes.append("Δ: points over majority on the same questions. p: paired, Holm-corrected.")
     return Table(columns, rows, "" if several or not reports else _title(reports[0]), notes)
 
 
@@ -88,7 +86,7 @@ def comparison_table(comparison: Comparison, *, raw: bool = False) -> Table:
     notes = [cells.unavailable_note(r.method, r.unavailable) for r in results if r.unavailable]
     notes += comparison.notes
     if not raw:
-        notes.append("Δ: B less A, in points. p: Holm-corrected sign-flip test.")
+        notes.append("Δ: B less A, in points. p: paired, Holm-corrected.")
     return Table(columns, rows, f"A: {first}, B: {second}; {shared}", notes)
 
 
