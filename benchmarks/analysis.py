@@ -1,4 +1,4 @@
-"""Time analysis on a made-up run: each method once the run is loaded, and whole commands.
+"""Time each method, and a curve by k, on a made-up run once it is loaded.
 
 python benchmarks/analysis.py                       # 1,000 questions x 40 samples
 python benchmarks/analysis.py --questions 25000     # a million samples
@@ -6,8 +6,6 @@ python benchmarks/analysis.py --questions 25000     # a million samples
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,21 +20,9 @@ RUN = "synthetic"
 METHODS = (
     *("majority", "inverse-temperature", "inverse-distance", "inverse-distance:norm=l1"),
     *("consensus", "likelihood", "confidence", "confidence:score=lowest", "borda"),
-    *("recompute", "checked", "learned", "kmeans", "knn", "beta", "window"),
+    *("recompute", "checked", "learned", "kmeans", "knn", "isolation-forest", "svm"),
+    *("beta", "window"),
 )
-COMMANDS = (("report",), ("diagnose", RUN), ("report", "--method", "learned"))
-
-
-def time_command(db: Path, arguments: tuple[str, ...]) -> tuple[float, float]:
-    """Seconds, and the peak memory of its largest process in MB."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "abscon", *arguments, "--db", str(db)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, peak / 1e6
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -45,17 +31,9 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def time_commands(db: Path) -> None:
-    print(f"{'whole process':<32}{'first':>18}{'again':>18}")
-    for arguments in COMMANDS:
-        timings = (time_command(db, arguments) for _ in range(2))
-        cells = "".join(f"{seconds:8.2f} s{peak:5.0f} MB" for seconds, peak in timings)
-        print(f"abscon {' '.join(arguments):<25}{cells}", flush=True)
-
-
 def time_methods(db: Path) -> None:
     store = abscon.open_store(db)
-    print(f"\n{'load the run':<32}{milliseconds(partial(abscon.load_run, store, RUN)):8.0f} ms")
+    print(f"{'load the run':<32}{milliseconds(partial(abscon.load_run, store, RUN)):8.0f} ms")
     data = abscon.load_run(store, RUN)
     print(f"{'evaluate':<32}{'reading its inputs':>22}{'inputs in memory':>20}")
     for method in METHODS:
@@ -64,6 +42,7 @@ def time_methods(db: Path) -> None:
             data.memory.pop("evaluations", None)
             timings.append(milliseconds(partial(abscon.evaluate, data, method)))
         print(f"{method:<32}{timings[0]:19.0f} ms{sorted(timings[1:])[1]:17.0f} ms", flush=True)
+    print(f"{'curves by k':<32}{milliseconds(partial(abscon.curves, data)):8.0f} ms")
     one_question = milliseconds(partial(abscon.ballot, data, len(data.questions) // 2, "checked"))
     print(f"{'one question in full':<32}{one_question:8.0f} ms")
 
@@ -72,16 +51,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--questions", type=int, default=1000)
     parser.add_argument("--samples", type=int, default=40)
-    parser.add_argument("--only", choices=["commands", "methods"])
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder, "analysis.db")
         build_run(abscon.open_store(db, create=True), RUN, asked.questions, asked.samples)
         print(f"{asked.questions:,} questions x {asked.samples} samples, {os.cpu_count()} cores\n")
-        if asked.only != "methods":
-            time_commands(db)
-        if asked.only != "commands":
-            time_methods(db)
+        time_methods(db)
 
 
 if __name__ == "__main__":

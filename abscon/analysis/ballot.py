@@ -111,7 +111,7 @@ def _voting_rows(data: RunData, place: int, options: Options) -> Ints:
     if options.takes_all:
         return np.arange(data.counts[place])
     start, chunk = data.chunks[bisect_right([start for start, _ in data.chunks], place) - 1]
-    rows = draw_rows(chunk, options, draws=1)[0]
+    rows = draw_rows(chunk, options)[0]
     return np.asarray(rows[chunk.owners[rows] == place - start] - chunk.offsets[place - start])
 
 

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from abscon.analysis.checks import Checks, checks_of
+from abscon.analysis.checks import Checks, check_in_full, checks_of
 from abscon.analysis.data import RunData
 from abscon.methods.arrays import Ints
 from abscon.progress import Progress, no_progress
@@ -28,6 +28,15 @@ def causes_of(data: RunData, progress: Progress = no_progress) -> Ints:
     if "causes" not in data.memory:
         data.memory["causes"] = assign_causes(data, checks_of(data, progress))
     return np.asarray(data.memory["causes"])
+
+
+def causes_at(data: RunData, rows: Ints, progress: Progress = no_progress) -> Ints:
+    """Those of a few ascending rows, without checking the rest of a large run."""
+    if "checks" in data.memory or len(rows) == len(data.owners):
+        return causes_of(data, progress)[rows]
+    few = data.select(rows)
+    check_in_full(few)
+    return causes_of(few)
 
 
 def assign_causes(data: RunData, checks: Checks) -> Ints:

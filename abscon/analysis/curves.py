@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from abscon.analysis.data import RunData, require_gold
-from abscon.analysis.evaluation import evaluate
+from abscon.analysis.evaluation import evaluate, evaluate_each
 from abscon.analysis.options import (
     DEFAULTS,
     Options,
@@ -144,13 +144,13 @@ class _Tracer:
         ]
 
     def by_temperature(self, spec: Spec) -> list[Point]:
-        points = []
-        for temperature in self._temperatures():
-            options = replace(self.options, temperatures=(temperature,))
-            found = evaluate(self.data, spec, options, self.progress)
+        points, temperatures = [], self._temperatures()
+        choices = [replace(self.options, temperatures=(one,)) for one in temperatures]
+        evaluations = evaluate_each(self.data, spec, choices, self.progress)
+        for temperature, found in zip(temperatures, evaluations, strict=True):
             if accuracy := found.accuracy:
                 ceiling = known_mean(found.ceilings[found.scored])
-                k = options.k or int(found.samples.max())
+                k = self.options.k or int(found.samples.max())
                 points.append(Point(temperature, accuracy, int(found.scored.sum()), ceiling, k))
         return points
 
@@ -179,12 +179,15 @@ class _Tracer:
             raise AbsconError(
                 f"Run {self.data.run.name!r} has no temperatures; import with `temperature`."
             )
-        return sorted(self.options.temperatures or self.data.temperatures)
+        return sorted(set(self.options.temperatures or self.data.temperatures))
 
     def _with_tokens(self, spec: Spec) -> list[tuple[Point, float]]:
         full, points = self.full(), []
-        for k in self.ks() if full.any() else ():
-            found = evaluate(self.data, spec, replace(self.options, k=k), self.progress)
+        ks = self.ks() if full.any() else []
+        choices = [replace(self.options, k=k) for k in ks]
+        for k, found in zip(
+            ks, evaluate_each(self.data, spec, choices, self.progress), strict=True
+        ):
             accuracy, ceiling = accuracy_interval(found.scores[full]), found.ceilings[full].mean()
             point = Point(k, accuracy, int(full.sum()), float(ceiling), k)
             points.append((point, float(found.tokens[full].mean())))

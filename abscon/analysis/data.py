@@ -1,5 +1,6 @@
 """A run's finished questions and their samples, as they stood at one moment."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -89,8 +90,21 @@ class RunData:
         return replace(
             self,
             questions=self.questions[start:stop],
-            samples=self.samples.between(self.offsets[start], self.offsets[stop]),
+            samples=self.samples.at(slice(self.offsets[start], self.offsets[stop])),
             answers=answers_between(self.answers, start, stop),
+            complete=False,
+            memory={},
+        )
+
+    def select(self, rows: Ints) -> "RunData":
+        """These ascending samples alone, with the questions that own them."""
+        places, counts = np.unique(self.owners[rows], return_counts=True)
+        values = [self.answers.values[place] for place in places]
+        return replace(
+            self,
+            questions=[self.questions[place] for place in places],
+            samples=self.samples.at(rows),
+            answers=Answers(self.answers.labels[rows], values, offsets_of(counts)),
             complete=False,
             memory={},
         )
@@ -115,12 +129,16 @@ class RunData:
         """(samples,) Whether each of these answers is its question's gold answer."""
         if answers is self.answers:
             return self.samples.correct
-        right = [
-            bool(grade(value, stored.question.gold, self.run.kind))
-            for stored, values in zip(self.questions, answers.values, strict=True)
-            for value in (None, *values)
-        ]
-        return np.array(right, bool)[answers.slots]
+        latest, correct = self.memory.get("graded", (None, None))
+        if latest is not answers:
+            right = [
+                bool(grade(value, stored.question.gold, self.run.kind))
+                for stored, values in zip(self.questions, answers.values, strict=True)
+                for value in (None, *values)
+            ]
+            correct = np.array(right, bool)[answers.slots]
+            self.memory["graded"] = answers, correct
+        return np.asarray(correct)
 
     def is_current(self) -> bool:
         """Whether the store still holds just these samples, answers and labels."""
@@ -134,22 +152,36 @@ def load_run(
     *,
     offset: int = 0,
     limit: int | None = None,
+    question_id: str | None = None,
     progress: Progress = no_progress,
 ) -> RunData:
-    """Read the short fields of a run's samples. Offset and limit count the run's questions."""
+    """Read the short fields of a run's samples, or of just one question's.
+
+    Offset and limit count the run's questions.
+    """
     with store.read():
         run = get_run(store, name)
         every = list_questions(store, run)
         chosen = every[offset:][:limit]
+        if every and not chosen:
+            raise AbsconError(f"Run {name!r} has only {len(every):,} questions; lower --offset.")
+        if question_id is not None:
+            chosen = [stored for stored in chosen if stored.question.id == question_id]
         finished = [stored for stored in chosen if stored.finished and stored.sample_count]
         samples = load_columns(store, [stored.key for stored in finished], progress)
-    if every and not chosen:
-        raise AbsconError(f"Run {name!r} has only {len(every):,} questions; lower --offset.")
     offsets = offsets_of(stored.sample_count for stored in finished)
-    written = (samples.answers[start:stop].tolist() for start, stop in pairwise(offsets.tolist()))
-    answers = Answers.group(written, run.kind)
+    answers = Answers.group(_written_answers(samples, offsets, progress), run.kind)
     unfinished = len(chosen) - len(finished)
     return RunData(store, run, finished, samples, answers, unfinished, len(chosen) == len(every))
+
+
+def _written_answers(
+    samples: SampleColumns, offsets: Ints, progress: Progress
+) -> Iterator[list[str | None]]:
+    for place, (start, stop) in enumerate(pairwise(offsets.tolist())):
+        if place % 100 == 99:  # Telling formulas apart is slow.
+            progress("Grouping answers", place, len(offsets) - 1)
+        yield samples.answers[start:stop].tolist()
 
 
 def answers_between(answers: Answers, start: int, stop: int) -> Answers:

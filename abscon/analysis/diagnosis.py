@@ -1,5 +1,6 @@
 """Why a run's samples and votes are wrong: totals that lead down to the samples."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -103,25 +104,30 @@ def wrong_samples(data: RunData, rows: Sequence[int] | Ints) -> list[WrongSample
     causes, checks, samples = causes_of(data), checks_of(data), data.samples
     wrong = np.asarray(rows, np.int64)
     wrong = wrong[causes[wrong] != NO_CAUSE]
-    described = []
-    for row, text in zip(wrong.tolist(), load_texts(data.store, samples.keys[wrong]), strict=True):
-        place, label = int(data.owners[row]), checks.recomputed.labels[row]
-        temperature = float(samples.temperatures[row])
-        described.append(
-            WrongSample(
-                row,
-                place,
-                data.questions[place].question,
-                int(samples.indices[row]),
-                None if np.isnan(temperature) else temperature,
-                text,
-                samples.answers[row],
-                checks.recomputed.values[place][label] if label >= 0 else None,
-                CAUSES[causes[row]],
-                checks.evidence_at(row),
-            )
+    columns = zip(
+        wrong.tolist(),
+        data.owners[wrong].tolist(),
+        samples.indices[wrong].tolist(),
+        samples.temperatures[wrong].tolist(),
+        load_texts(data.store, samples.keys[wrong]),
+        checks.recomputed.labels[wrong].tolist(),
+        strict=True,
+    )
+    return [
+        WrongSample(
+            row,
+            place,
+            data.questions[place].question,
+            index,
+            None if math.isnan(temperature) else temperature,
+            text,
+            samples.answers[row],
+            checks.recomputed.values[place][label] if label >= 0 else None,
+            CAUSES[causes[row]],
+            checks.evidence_at(row),
         )
-    return described
+        for row, place, index, temperature, text, label in columns
+    ]
 
 
 def _rows_by_type(data: RunData, rows: Ints) -> list[tuple[str | None, Ints]]:

@@ -1,7 +1,8 @@
 """What one method gives on each question of a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -89,6 +90,14 @@ class Evaluation:
         return accuracy_interval(self.scores[self.scored]) if self.scored.any() else None
 
 
+class _Piece(NamedTuple):
+    """One chunk's share of an evaluation."""
+
+    means: Floats
+    """(4, questions) Scores, ceilings, samples and tokens."""
+    outcome: Outcome
+
+
 def evaluate(
     data: RunData,
     method: str | Spec = "majority",
@@ -96,16 +105,30 @@ def evaluate(
     progress: Progress = no_progress,
 ) -> Evaluation:
     """Vote on every question. Raises `Unavailable` if the method lacks an input."""
+    return evaluate_each(data, method, [options], progress)[0]
+
+
+def evaluate_each(
+    data: RunData, method: str | Spec, choices: Sequence[Options], progress: Progress = no_progress
+) -> list[Evaluation]:
+    """One evaluation for each choice of options, from one reading of the method's inputs."""
     require_questions(data)
-    check_options(data, options)
-    voter = Voter.prepare(data, settle_spec(method, options), options, progress)
-    key = (str(voter.spec), voter.stamp, options)
+    voters = {}
+    for options in choices:
+        check_options(data, options)
+        voter = Voter.prepare(data, settle_spec(method, options), options, progress)
+        voters[str(voter.spec), voter.stamp, options] = voter
     remembered = data.memory.get("evaluations", {})
-    evaluation: Evaluation = remembered.get(key) or _evaluate(voter)
+    pieces: dict[object, list[_Piece]] = {key: [] for key in voters if key not in remembered}
+    for start, chunk in data.chunks:
+        for key, voter in voters.items():
+            if key in pieces:
+                pieces[key].append(_evaluate_chunk(voter, start, chunk))
+    found = {key: remembered.get(key) or _join(voter, pieces[key]) for key, voter in voters.items()}
     most = min(100, 1 + _QUESTIONS_REMEMBERED // len(data.questions))
-    latest = list(data.memory.get("evaluations", {}).items())[-most:]
-    data.memory["evaluations"] = dict([*latest, (key, evaluation)])
-    return evaluation
+    latest = [*data.memory.get("evaluations", {}).items(), *found.items()]
+    data.memory["evaluations"] = dict(latest[-most:])
+    return list(found.values())
 
 
 def failure_of(score: float, found: bool) -> Failure | None:
@@ -115,24 +138,24 @@ def failure_of(score: float, found: bool) -> Failure | None:
     return "tied" if score > 0 else "outvoted" if found else "never found"
 
 
-def _evaluate(voter: Voter) -> Evaluation:
-    data = voter.data
-    means, outcomes = [], []
-    for start, chunk in data.chunks:
-        voter.progress(str(voter.spec), start, len(data.questions))
-        draws = draw_rows(chunk, voter.options)
-        scored = np.where(included(chunk, voter.options) & chunk.graded, 1.0, np.nan)
-        sums = np.zeros((4, len(chunk.questions)))
-        for draw, votes in enumerate(voter.vote(start, chunk, draws)):
-            if draw == 0:
-                correct = chunk.grade(votes.answers)
-            drawn = votes.rows[votes.drawn]
-            scores, found = votes.expect(correct) * scored, chunk.total(correct, drawn) > 0
-            sums += scores, found * scored, votes.spent, chunk.total(chunk.samples.tokens, drawn)
-            if draw == 0:
-                outcomes.append(_outcome(chunk, votes, scores, found))
-        means.append(sums / len(draws))
-    scores, ceilings, samples, tokens = np.hstack(means)
+def _evaluate_chunk(voter: Voter, start: int, chunk: RunData) -> _Piece:
+    voter.progress(str(voter.spec), start, len(voter.data.questions))
+    draws = draw_rows(chunk, voter.options)
+    scored = np.where(included(chunk, voter.options) & chunk.graded, 1.0, np.nan)
+    sums = np.zeros((4, len(chunk.questions)))
+    for draw, votes in enumerate(voter.vote(start, chunk, draws)):
+        correct = chunk.grade(votes.answers)
+        drawn = votes.rows[votes.drawn]
+        scores, found = votes.expect(correct) * scored, chunk.total(correct, drawn) > 0
+        sums += scores, found * scored, votes.spent, chunk.total(chunk.samples.tokens, drawn)
+        if draw == 0:
+            outcome = _outcome(chunk, votes, scores, found)
+    return _Piece(sums / len(draws), outcome)
+
+
+def _join(voter: Voter, pieces: list[_Piece]) -> Evaluation:
+    scores, ceilings, samples, tokens = np.hstack([piece.means for piece in pieces])
+    outcomes = [piece.outcome for piece in pieces]
     outcome = Outcome(
         [winners for one in outcomes for winners in one.winners],
         np.concatenate([one.support for one in outcomes]),
@@ -140,7 +163,7 @@ def _evaluate(voter: Voter) -> Evaluation:
         np.concatenate([one.found for one in outcomes]),
         np.concatenate([one.winning for one in outcomes]),
     )
-    took_part = included(data, voter.options)
+    took_part = included(voter.data, voter.options)
     return Evaluation(
         voter.spec,
         voter.options,

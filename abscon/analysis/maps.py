@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from abscon.analysis.causes import Cause, cause_named, causes_of
+from abscon.analysis.causes import NO_CAUSE, Cause, cause_named, causes_at
 from abscon.analysis.clusters import require_embedded
 from abscon.analysis.data import RunData, require_questions
 from abscon.analysis.options import DEFAULTS, Options, check_options, features_of, offered
@@ -96,7 +96,7 @@ def cluster_map(
     labels = kmeans_labels(vectors, clusters or (8 if place is None else 2))
     progress("Projecting", 0, 0)
     places = _project(embeddings.vectors, projection, 30 if place is None else 2)[embeddings.rows]
-    causes = causes_of(part, progress)[rows] if part.has_gold else np.full(len(rows), -1)
+    causes = causes_at(part, rows, progress) if part.has_gold else np.full(len(rows), NO_CAUSE)
     points = _points(data, rows + data.offsets[first], places, labels, causes)
     summaries = [_summary(label, points, vectors, labels) for label in np.unique(labels).tolist()]
     question_id = None if place is None else data.questions[place].question.id

@@ -100,6 +100,8 @@ def offered(data: RunData, options: Options) -> Bools:
 
 
 def offered_counts(data: RunData, options: Options) -> Ints:
+    if options.temperatures is None:
+        return data.counts
     return data.total(offered(data, options)).astype(np.int64)
 
 
@@ -108,12 +110,25 @@ def included(data: RunData, options: Options) -> Bools:
     return offered_counts(data, options) >= (options.k or 1)
 
 
-def draw_rows(chunk: RunData, options: Options, draws: int = SUBSETS) -> list[Ints]:
+def draw_rows(chunk: RunData, options: Options) -> list[Ints]:
     """The rows that vote in each subset of one of `RunData.chunks`: all methods get the same."""
+    key = ("subsets", options.k, options.temperatures)
+    if key not in chunk.memory:  # They take longer to draw than to vote on.
+        chunk.memory[key] = [_as_bits(rows, len(chunk.owners)) for rows in _draw(chunk, options)]
+    return [np.flatnonzero(np.unpackbits(bits).view(bool)) for bits in chunk.memory[key]]
+
+
+def _draw(chunk: RunData, options: Options) -> list[Ints]:
     rows = np.flatnonzero(offered(chunk, options) & included(chunk, options)[chunk.owners])
     if options.k is None or not len(rows):
         return [rows]
     counts = np.bincount(chunk.owners[rows])
     heat, keys = chunk.samples.temperatures[rows], chunk.samples.text_hashes[rows]
     offsets = offsets_of(counts[counts > 0])
-    return [rows[some] for some in subsets(offsets, options.k, heat, keys, draws)]
+    return [rows[some] for some in subsets(offsets, options.k, heat, keys, SUBSETS)]
+
+
+def _as_bits(rows: Ints, samples: int) -> Ints:
+    chosen = np.zeros(samples, bool)
+    chosen[rows] = True
+    return np.packbits(chosen)

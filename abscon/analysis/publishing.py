@@ -36,11 +36,14 @@ def fill_views(
         evaluations = [one.evaluation for one in results if one.evaluation]
     if "clusters" in views:
         clusters = [one.clusters for one in compare_featurizers(data, 2, progress) if one.clusters]
-    return publish(data, evaluations, clusters)
+    return publish(data, evaluations, clusters, progress)
 
 
 def publish(
-    data: RunData, evaluations: Iterable[Evaluation] = (), clusters: Iterable[ClusterLabels] = ()
+    data: RunData,
+    evaluations: Iterable[Evaluation] = (),
+    clusters: Iterable[ClusterLabels] = (),
+    progress: Progress = no_progress,
 ) -> bool:
     """Fill the views `votes` and `clusters` with these, and `checks` and `causes` if the checks
     are at hand. False if the store could not take them just now.
@@ -50,28 +53,30 @@ def publish(
     if not data.complete:
         return True
     return (
-        all(_publish_votes(data, one) for one in evaluations if one.options.takes_all)
-        and all(_publish_clusters(data, one) for one in clusters)
-        and ("checks" not in data.memory or _publish_checks(data))
+        all(_publish_votes(data, one, progress) for one in evaluations if one.options.takes_all)
+        and all(_publish_clusters(data, one, progress) for one in clusters)
+        and ("checks" not in data.memory or _publish_checks(data, progress))
     )
 
 
-def _publish_checks(data: RunData) -> bool:
+def _publish_checks(data: RunData, progress: Progress) -> bool:
     checks = checks_of(data)
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        causes = causes_of(data)
+        causes = np.array([*CAUSES, None])[causes_of(data)]
+        correct = data.grade(checks.recomputed)
         for start, chunk in data.chunks:
+            progress("Filling the view checks", start, len(data.questions))
             stop = start + len(chunk.questions)
-            own = checks.part(start, stop)
+            own, span = checks.part(start, stop), slice(data.offsets[start], data.offsets[stop])
             spelled = (spell(own.recomputed, place) for place in range(stop - start))
             yield from zip(
                 chunk.samples.keys.tolist(),
                 own.steps.tolist(),
                 own.slips.tolist(),
                 chain.from_iterable(spelled),
-                _null_unless(chunk.graded[chunk.owners], chunk.grade(own.recomputed)),
-                np.array([*CAUSES, None])[causes[data.offsets[start] : data.offsets[stop]]],
+                _null_unless(chunk.graded[chunk.owners], correct[span]),
+                causes[span].tolist(),
                 *(_null_unless(ends >= 0, ends) for ends in own.evidence.T),
                 strict=True,
             )
@@ -79,10 +84,11 @@ def _publish_checks(data: RunData) -> bool:
     return _publish(data, findings.CHECKS, "", rows)
 
 
-def _publish_votes(data: RunData, evaluation: Evaluation) -> bool:
+def _publish_votes(data: RunData, evaluation: Evaluation, progress: Progress) -> bool:
     fitted = evaluation.fitted and evaluation.fitted.id
 
     def rows() -> Iterator[tuple[Any, ...]]:
+        progress("Filling the view votes", 0, 0)
         for one in answers_from(data, evaluation):
             vote = (one.answer, json.dumps(one.winners, ensure_ascii=False), one.support)
             yield one.key, evaluation.method, *vote, one.score, one.failure, fitted
@@ -90,18 +96,16 @@ def _publish_votes(data: RunData, evaluation: Evaluation) -> bool:
     return _publish(data, findings.VOTES, evaluation.method, rows, evaluation.stamp)
 
 
-def _publish_clusters(data: RunData, clusters: ClusterLabels) -> bool:
+def _publish_clusters(data: RunData, clusters: ClusterLabels, progress: Progress) -> bool:
     setting = (*clusters.features, clusters.k)
+    columns = (clusters.labels, clusters.centroid_distances, clusters.cluster_distances)
 
-    def rows() -> _Rows:
-        return zip(
-            map(int, data.samples.keys),
-            *map(repeat, setting),
-            map(int, clusters.labels),
-            map(float, clusters.centroid_distances),
-            map(float, clusters.cluster_distances),
-            strict=False,
-        )
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for start, chunk in data.chunks:
+            progress("Filling the view clusters", start, len(data.questions))
+            span = slice(data.offsets[start], data.offsets[start + len(chunk.questions)])
+            own = (column[span].tolist() for column in columns)
+            yield from zip(chunk.samples.keys.tolist(), *map(repeat, setting), *own, strict=False)
 
     return _publish(data, findings.CLUSTERS, str(setting), rows)
 
@@ -116,5 +120,5 @@ def _publish(
 
 
 def _null_unless(known: Bools, values: Bools | Ints) -> list[int | None]:
-    pairs = zip(known.tolist(), values.tolist(), strict=True)
-    return [value if is_known else None for is_known, value in pairs]
+    """As integers: sqlite3 binds those at once, and looks for an adapter for each bool."""
+    return list(np.where(known, values.astype(np.int64).astype(object), np.array(None)))

@@ -17,7 +17,7 @@ from abscon.analysis.options import Options, features_of
 from abscon.analysis.pools import LongInputs, short_pool
 from abscon.methods import Pool, Spec, Unavailable, Votes, fingerprint, vote
 from abscon.methods.arrays import Floats, Ints
-from abscon.progress import Progress, no_progress
+from abscon.progress import Progress
 from abscon.store.fitted import FittedModel
 from abscon.store.kept import Kept
 
@@ -54,22 +54,27 @@ class Voter:
         checks = self._checks(start, part)
         pool = short_pool(part, checks)
         inputs = LongInputs.of(self.data) if len(part.questions) > 1 else LongInputs()
-        inputs.add_to(pool, part, [self.spec.source, *self.spec.having("stopping rule")])
+        subsets = len(draws) > 1
+        inputs.add_to(pool, part, [self.spec.source, *self.spec.having("stopping rule")], subsets)
 
-        def weigh(rows: Ints, progress: Progress = no_progress) -> Votes:
-            inputs.add_to(pool, part, self.spec.steps)
+        def weigh(rows: Ints, draw: int, first: int, questions: int) -> Votes:
+            progress = self._progress_within(start + first, questions, draw, len(draws))
+            progress("", 0, 1)
+            inputs.add_to(pool, part, self.spec.steps, subsets)
             return self._vote_afresh(pool, part, checks, rows, progress)
 
         if not self._worth_keeping(part):
-            return map(weigh, draws)
+            return (weigh(rows, draw, 0, len(part.questions)) for draw, rows in enumerate(draws))
 
         def compute(places: list[int]) -> Generator[Kept, None, None]:
             step = _SLOW_QUESTIONS_AT_ONCE if self.spec.slow else len(places)
             for at in range(0, len(places), step):
-                batch, weights = places[at : at + step], []
-                for draw, rows in enumerate(draws):
-                    progress = self._progress_within(start + batch[0], len(batch), draw, len(draws))
-                    weights.append(weigh(rows[np.isin(part.owners[rows], batch)], progress))
+                batch = places[at : at + step]
+                in_batch = np.isin(part.owners, batch)
+                weights = [
+                    weigh(rows[in_batch[rows]], draw, batch[0], len(batch))
+                    for draw, rows in enumerate(draws)
+                ]
                 yield from _by_question(part, batch, weights)
 
         name = f"weights {self.spec} k={self.options.k} t={self.options.temperatures}"
@@ -101,9 +106,10 @@ class Voter:
     def _checks(self, start: int, part: RunData) -> Checks | None:
         if not needs_checks(self.spec):
             return None
-        if "checks" in part.memory:
-            return checks_of(part)
-        return checks_of(self.data, self.progress).part(start, start + len(part.questions))
+        if "checks" not in part.memory:
+            whole = checks_of(self.data, self.progress)
+            part.memory["checks"] = whole.part(start, start + len(part.questions))
+        return checks_of(part)
 
     def _vote_afresh(
         self, pool: Pool, part: RunData, checks: Checks | None, rows: Ints, progress: Progress

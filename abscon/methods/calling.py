@@ -11,14 +11,15 @@ from abscon.methods.parameters import Value
 from abscon.methods.pool import Answers, Pool
 from abscon.methods.samples import Samples, blocks
 from abscon.methods.spec import Part
-from abscon.progress import Progress, no_progress
+from abscon.progress import Progress
 
 # A block of embeddings should stay in the processor's cache while a method passes over it.
 _EMBEDDED_BLOCK = 320
+_MEASURED_BLOCK = 1600
+"""Where the distances are at hand, most methods read only those."""
 _PLAIN_BLOCK = 1 << 16
 _QUESTIONS_PER_PROCESS = 8
 """Fewer slow questions than this are done before a process has started."""
-_CALLS_WORTH_PROGRESS = 500
 
 
 def per_sample(pool: Pool, answers: Answers, part: Part, rows: Ints, progress: Progress) -> Floats:
@@ -34,7 +35,10 @@ def call_per_question(
 ) -> Iterator[tuple[Ints, Any]]:
     """Positions in `rows`, of one question or of a block, with the function's result for them."""
     method, needs, key, arguments = part.method, part.needs, part.embedding, part.arguments
-    groups = list(blocks(pool, rows, _EMBEDDED_BLOCK if "embeddings" in needs else _PLAIN_BLOCK))
+    size = _PLAIN_BLOCK
+    if "embeddings" in needs:
+        size = _MEASURED_BLOCK if key in pool.distances else _EMBEDDED_BLOCK
+    groups = list(blocks(pool, rows, size))
     if not method.batched:
         groups = [question for block in groups for question in block]
     calls = (
@@ -48,8 +52,6 @@ def call_per_question(
         results = on_all_cores(_call, calls, processes)
     else:
         results = (_call(*call) for call in calls)
-    if not (method.slow or len(groups) >= _CALLS_WORTH_PROGRESS):
-        progress = no_progress
     try:
         for done, group in enumerate(groups):
             progress(method.name, done, len(groups))

@@ -19,16 +19,19 @@ def kmeans_labels(vectors: Floats, k: int = 2, pca: int = 0, seed: int = 0) -> I
     The order of the vectors does not matter. Equal vectors share a cluster, so there may be
     fewer than k.
     """
-    n, width = vectors.shape[-2:]
-    k = min(k, n)
-    points, places = in_fixed_order(vectors.reshape(-1, n, width))
-    squares = squared_distances(points, pca)
+    points, places = in_fixed_order(vectors.reshape(-1, *vectors.shape[-2:]))
+    labels = kmeans_on_distances(squared_distances(points, pca), k, seed)
+    return np.take_along_axis(labels, places, axis=1).reshape(vectors.shape[:-1])
+
+
+def kmeans_on_distances(squares: Floats, k: int, seed: int) -> Ints:
+    """(questions, n) labels, from (questions, n, n) squared distances."""
+    k = min(k, squares.shape[-1])
     labels, inertia = _lloyd(squares, _seed_centres(squares, k, seed))
     best = labels[np.arange(len(labels)), inertia.argmin(axis=1)]
     sizes = (best[..., None] == np.arange(k)).sum(axis=1)
     by_size = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
-    labels = np.take_along_axis(by_size, np.take_along_axis(best, places, axis=1), axis=1)
-    return labels.reshape(vectors.shape[:-1])
+    return np.take_along_axis(by_size, best, axis=1)
 
 
 def _seed_centres(squares: Floats, k: int, seed: int) -> Floats:

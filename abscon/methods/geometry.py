@@ -44,10 +44,18 @@ def principal_components(vectors: Floats, count: int) -> Floats:
 
 def squared_distances(vectors: Floats, pca: int = 0) -> Floats:
     """(..., n, n) Between every two samples, on the first `pca` principal axes if it is not 0."""
+    return in_single_precision(exact_squared_distances(vectors, pca))
+
+
+def exact_squared_distances(vectors: Floats, pca: int = 0) -> Floats:
     points = principal_components(vectors, pca) if pca else centre(vectors)
     products = points @ points.mT
     lengths = np.diagonal(products, axis1=-2, axis2=-1)
     squares = lengths[..., None] + lengths[..., None, :] - 2 * products
     squares[squares < _ROUNDING * lengths.max(axis=-1)[..., None, None]] = 0
-    # Rounding to the embeddings' own precision gives equal vectors exactly equal rows.
+    return np.asarray(squares)
+
+
+def in_single_precision(squares: Floats) -> Floats:
+    """Rounding to the embeddings' own precision gives equal vectors exactly equal rows."""
     return np.asarray(squares.astype(np.float32), np.float64)

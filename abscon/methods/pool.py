@@ -10,6 +10,7 @@ import numpy as np
 
 from abscon.answers import Kind, group_answers
 from abscon.methods.arrays import Floats, Ints, offsets_of
+from abscon.methods.distances import Distances
 from abscon.methods.logprobs import TokenLogprobs
 
 Need = Literal[
@@ -97,6 +98,8 @@ class Pool:
     """A fitted model's weight for each sample, zero or more."""
     derived: dict[str, Answers] = field(default_factory=dict, repr=False)
     """Answers from users' sources, by fingerprint, so that each is worked out once."""
+    distances: dict[EmbeddingKey, Distances] = field(default_factory=dict, repr=False)
+    """Optional, beside `embeddings`: it makes votes on many subsets quicker."""
 
     @property
     def offsets(self) -> Ints:

@@ -8,6 +8,8 @@ import numpy as np
 
 from abscon.errors import AbsconError
 from abscon.methods.arrays import Floats, Ints
+from abscon.methods.distances import Distances
+from abscon.methods.geometry import centre, in_fixed_order, in_single_precision, squared_distances
 from abscon.methods.logprobs import FLOOR
 from abscon.methods.pool import Answers, EmbeddingKey, Need, Pool
 
@@ -24,6 +26,7 @@ class Samples:
     ) -> None:
         self._pool, self._answers, self._needs, self._key = pool, answers, needs, key
         self._rows = rows
+        self._distances: Distances | None = pool.distances.get(key)
 
     def __len__(self) -> int:
         return int(self._rows.shape[-1])
@@ -31,7 +34,7 @@ class Samples:
     def __getstate__(self) -> dict[str, Any]:
         """Send another process this question's declared inputs rather than the whole pool."""
         inputs = {name: getattr(self, name) for name in ("labels", "answers", *self._needs)}
-        return {"_rows": self._rows, "_needs": self._needs, **inputs}
+        return {"_rows": self._rows, "_needs": self._needs, "_distances": None, **inputs}
 
     @cached_property
     def labels(self) -> Ints:
@@ -94,6 +97,24 @@ class Samples:
     def window_means(self, which: Literal["tail", "lowest"], window: int) -> Floats:
         """(n,) The mean log-probability of the last, or least likely, `window` tokens in a row."""
         return np.asarray(self._input("token_logprobs").window_means(which, window)[self._rows])
+
+    def centroid_distances(self) -> Floats:
+        """(n,) From each embedding to their mean."""
+        if self._distances is None:
+            away = centre(self.embeddings)
+            return np.asarray(np.sqrt(np.vecdot(away, away)))
+        # The mean squared distance to the others, less half that of all to each other.
+        to_others = self._distances.between(self._rows) @ np.full(len(self), 1 / len(self))
+        return np.sqrt(np.maximum(to_others - to_others.mean(axis=-1, keepdims=True) / 2, 0))
+
+    def ordered_distances(self, pca: int = 0) -> tuple[Floats, Ints]:
+        """`squared_distances` of the embeddings `in_fixed_order`, and the place of each sample."""
+        if self._distances is None or pca:
+            points, places = in_fixed_order(self.embeddings)
+            return squared_distances(points, pca), places
+        order = self._distances.fixed_order(self._rows)
+        squares = self._distances.between(np.take_along_axis(self._rows, order, axis=-1))
+        return in_single_precision(squares), np.argsort(order, axis=-1)
 
     @property
     def _owner(self) -> int:

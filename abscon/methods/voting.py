@@ -30,7 +30,7 @@ def vote(
         weights: The `Votes.weights` of an earlier vote by this spec on these samples. Filters
             and weights are then not run, and their inputs not needed. A question's weights
             depend on its own samples alone, so they can be kept question by question.
-        progress: Told of the questions done by slow parts.
+        progress: Told of each part's calls.
     """
     spec = parse_spec(spec) if isinstance(spec, str) else spec
     rows = np.arange(pool.sample_count) if among is None else np.asarray(among, np.int64)

@@ -13,7 +13,7 @@ from abscon.errors import AbsconError
 from abscon.progress import Progress, no_progress
 from abscon.store.connection import Store
 
-_ROWS_AT_ONCE = 20_000
+_QUESTIONS_AT_ONCE = 500
 _KEYS_AT_ONCE = 900
 
 
@@ -36,11 +36,11 @@ class SampleColumns:
     answers: NDArray[np.object_]
     """Canonical strings, or None."""
 
-    def between(self, start: int, stop: int) -> Self:
-        return type(self)(*(getattr(self, field.name)[start:stop] for field in fields(self)))
+    def at(self, rows: slice | NDArray[np.integer[Any]]) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-_NUMBERS = {
+_COLUMNS = {
     "id": np.int64,
     "sample_index": np.int32,
     "temperature": np.float64,
@@ -52,25 +52,27 @@ _NUMBERS = {
     "coalesce(answer_start, -1)": np.int32,
     "coalesce(answer_end, -1)": np.int32,
     "correct IS 1": np.bool_,
+    "answer": np.object_,
 }
-_QUERY = f"""SELECT {", ".join(_NUMBERS)}, answer FROM sample
-    WHERE question_id = ? ORDER BY sample_index"""
+_QUERY = f"SELECT {', '.join(_COLUMNS)} FROM sample WHERE question_id = ? ORDER BY sample_index"
+_RECORD = np.dtype(list(_COLUMNS.items()))
 
 
 def load_columns(
     store: Store, question_keys: Sequence[int], progress: Progress = no_progress
 ) -> SampleColumns:
-    batches = []
-    rows: list[tuple[Any, ...]] = []
+    batches = [np.empty(0, _RECORD)]
     with store.read() as db:
-        for done, key in enumerate(question_keys):
-            rows += db.execute(_QUERY, (key,))
-            if len(rows) >= _ROWS_AT_ONCE:
+        for done in range(0, len(question_keys), _QUESTIONS_AT_ONCE):
+            if done:
                 progress("Reading samples", done, len(question_keys))
-                batches.append(_as_arrays(rows))
-                rows = []
-    batches.append(_as_arrays(rows))
-    return SampleColumns(*(np.concatenate(column) for column in zip(*batches, strict=True)))
+            keys = question_keys[done : done + _QUESTIONS_AT_ONCE]
+            rows = chain.from_iterable(db.execute(_QUERY, (key,)) for key in keys)
+            batch = np.fromiter(rows, _RECORD)
+            # A million samples give few distinct answers.
+            batch["answer"] = [answer and sys.intern(answer) for answer in batch["answer"]]
+            batches.append(batch)
+    return SampleColumns(*(np.concatenate([one[name] for one in batches]) for name in _COLUMNS))
 
 
 def load_texts(store: Store, sample_keys: NDArray[np.int64]) -> list[str]:
@@ -100,13 +102,6 @@ def load_vectors(
         places = np.searchsorted(distinct, found_hashes)
         vectors[places], found[places] = values, True
     return vectors, np.where(found[rows], rows, -1)
-
-
-def _as_arrays(rows: list[tuple[Any, ...]]) -> list[NDArray[Any]]:
-    *numbers, answers = zip(*rows, strict=True) if rows else [()] * (len(_NUMBERS) + 1)
-    arrays: list[NDArray[Any]] = list(map(np.array, numbers, _NUMBERS.values()))
-    # A million samples give few distinct answers.
-    return [*arrays, np.array([answer and sys.intern(answer) for answer in answers], object)]
 
 
 def _load_long_field(store: Store, column: str, keys: NDArray[np.int64]) -> list[Any]:

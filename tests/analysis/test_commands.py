@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from abscon.analysis import ballot
 from benchmarks.synthetic import build_run
 
 REPORT_KEYS = {
@@ -45,6 +46,13 @@ def test_report_takes_methods_k_and_a_range_of_questions(rows):
     assert [(row["k"], row["questions"]) for row in found] == [(7, 10), (7, 10)]
     assert found[0]["accuracy"] is None
     assert "abscon embed made-up --masked" in found[0]["unavailable"]
+
+
+def test_one_question_read_alone_is_voted_on_as_in_the_whole_run(rows, data):
+    for method in ("checked+knn", "learned"):
+        expected = [one.weight for one in ballot(data, 7, method).samples]
+        found = rows("report", "--question", "q7", "--method", method)
+        assert [row["weight"] for row in found] == pytest.approx(expected)
 
 
 def test_a_run_without_gold_reports_its_answers_by_a_fitted_model(store, rows):
@@ -105,6 +113,7 @@ def test_plot_overwrites_only_a_file_that_is_named(abscon, store, tmp_path):
     [
         (("report", "absent"), "abscon runs"),
         (("report", "--method", "recompote"), "did you mean 'recompute'"),
+        (("report", "--question", "q99"), "--answers` lists the ids"),
         (("report", "--offset", 40), "lower --offset"),
         (("report", "--temperatures", "hot"), "0.9,0.7"),
         (("runs", "--db", "x" * 300), "check the path"),

@@ -1,6 +1,8 @@
 import pytest
 
-from abscon.analysis import curves, evaluate
+import abscon.analysis.data
+import abscon.analysis.pools
+from abscon.analysis import Options, curves, evaluate, load_run
 from abscon.errors import AbsconError
 
 
@@ -17,6 +19,22 @@ def test_the_curve_by_k_ends_at_the_table_and_stays_under_its_ceiling(data):
     for written, recomputed, exact in zip(*by_method.values(), strict=True):
         assert written.ceiling < recomputed.ceiling
         assert written.ceiling == pytest.approx(exact.accuracy.mean, abs=0.03)
+
+
+def test_a_curve_reads_each_embedding_once_and_equals_the_tables_at_each_k(store, monkeypatch):
+    read, load = [], abscon.analysis.pools.load_vectors
+
+    def counting(store, featurizer, hashes):
+        read.extend(hashes)
+        return load(store, featurizer, hashes)
+
+    monkeypatch.setattr(abscon.analysis.pools, "load_vectors", counting)
+    monkeypatch.setattr(abscon.analysis.data, "CHUNK_SAMPLES", 150)
+    found = points(curves(load_run(store, "made-up"), "k", ["inverse-distance"]))
+    assert len(read) == 400
+    for point in found["inverse-distance"]:
+        alone = evaluate(load_run(store, "made-up"), "inverse-distance", Options(k=point.k))
+        assert point.accuracy == alone.accuracy
 
 
 def test_pass_at_k_as_worked_out_on_the_same_questions_throughout(write_run):

@@ -6,8 +6,18 @@ from contextlib import closing
 import pytest
 
 import abscon.analysis.checks
+import abscon.analysis.maps
 import abscon.analysis.publishing
-from abscon.analysis import checks_of, evaluate, fill_views, load_run, publish, report
+from abscon.analysis import (
+    Options,
+    checks_of,
+    cluster_map,
+    evaluate,
+    fill_views,
+    load_run,
+    publish,
+    report,
+)
 from abscon.methods import registry, weight
 from abscon.store.runs import delete_run, mark_changed
 from abscon.store.sql import run_query
@@ -108,6 +118,22 @@ def test_checks_on_all_cores_equal_those_on_one(store, monkeypatch):
     spread = checks_of(load_run(store, "made-up"))
     assert (spread.numbers == alone.numbers).all()
     assert spread.recomputed.values == alone.recomputed.values
+
+
+def test_a_map_of_a_large_run_checks_only_the_samples_on_it(data, checked_texts, monkeypatch):
+    monkeypatch.setattr(abscon.analysis.maps, "MOST_POINTS", 50)
+    points = cluster_map(data).points
+    assert set(checked_texts) == {point.text for point in points}
+    checks_of(data)
+    assert cluster_map(data).points == points
+
+
+def test_a_slow_method_s_subsets_are_kept(store, tmp_path):
+    register_slow(log := tmp_path / "calls", "1")
+    first = evaluate(load_run(store, "made-up", limit=4), "favour", Options(k=3))
+    calls = log.read_text()
+    again = evaluate(load_run(store, "made-up", limit=4), "favour", Options(k=3))
+    assert (again.scores.tolist(), log.read_text()) == (first.scores.tolist(), calls)
 
 
 def test_embeddings_that_arrive_later_are_seen(write_run):

@@ -27,6 +27,7 @@ def test_every_table_is_written_in_every_format(data, format):
         tables.failure_table(diagnosis, raw=raw),
         tables.grouped_cause_table(diagnosis, "temperature", raw=raw),
         tables.wrong_sample_table(analysis.wrong_samples(data, range(20)), raw=raw),
+        tables.every_wrong_sample_table(data, raw=raw),
         tables.separation_table(analysis.measure_separation(data), raw=raw),
         tables.cluster_table(mapped, raw=raw),
         tables.point_table(mapped),

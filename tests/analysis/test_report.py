@@ -120,16 +120,15 @@ def test_options_choose_the_embeddings_of_specs_that_do_not(data):
 
 @pytest.mark.parametrize("method", [one.name for one in all_methods() if one.built_in])
 def test_chunks_and_single_questions_give_the_same_votes(store, method, monkeypatch):
-    spec = "isolation-forest:trees=2" if method == "isolation-forest" else method
     store.writable = False  # Nothing is kept from one way of computing for the next.
-    whole = evaluate(load_run(store, "made-up", limit=22), spec)
+    whole = evaluate(load_run(store, "made-up", limit=22), method)
     monkeypatch.setattr(abscon.analysis.data, "CHUNK_SAMPLES", 65)
     data = load_run(store, "made-up", limit=22)
     assert len(data.chunks) == 4
-    chunked = evaluate(data, spec)
+    chunked = evaluate(data, method)
     assert chunked.outcome.winners == whole.outcome.winners
     assert chunked.scores == pytest.approx(whole.scores)
-    one = ballot(data, 15, spec)
+    one = ballot(data, 15, method)
     assert one.ranking[0].share == pytest.approx(whole.outcome.support[15])
     assert one.score == pytest.approx(whole.scores[15])
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from abscon.methods import all_methods, vote
+from abscon.methods import EmbeddingKey, all_methods, parse_spec, vote
+from abscon.methods.distances import Distances
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-FAST = [method.name for method in all_methods() if not method.slow] + [
+SPECS = [method.name for method in all_methods()] + [
     "inverse-distance:norm=l1,power=2,none=exclude",
     "confidence:score=lowest,window=4,keep=0.5",
     "confidence:temperature=0",
@@ -14,9 +15,9 @@ FAST = [method.name for method in all_methods() if not method.slow] + [
     "kmeans:k=3,pca=2",
     "knn:k=2,pca=3",
     "recompute:none=vote+checked+knn:none=exclude+consensus:none=exclude+inverse-temperature",
+    "isolation-forest:trees=8,pca=3",
+    "svm:pca=2,kernel=rbf",
 ]
-SLOW = ["isolation-forest:trees=8", "isolation-forest:trees=8,pca=3", "svm", "svm:pca=2,kernel=rbf"]
-SPECS = FAST + SLOW
 
 
 def pick(question, indexes):
@@ -31,9 +32,9 @@ def assert_same(first, second):
 
 
 @pytest.fixture
-def questions(random_question, spec):
+def questions(random_question):
     rng = np.random.default_rng(0)
-    return [random_question(rng, n) for n in rng.integers(1, 13, 15 if spec in SLOW else 100)]
+    return [random_question(rng, n) for n in rng.integers(1, 13, 100)]
 
 
 @pytest.mark.parametrize("spec", [spec for spec in SPECS if spec not in ("beta", "window")])
@@ -50,6 +51,15 @@ def test_a_subset_votes_as_if_the_rest_had_never_been_drawn(pool_of, questions, 
     smaller = [pick(one, np.flatnonzero(mask)) for one, mask in zip(questions, masks, strict=True)]
     among = np.flatnonzero(np.concatenate(masks))
     assert_same(vote(pool_of(*questions), spec, among), vote(pool_of(*smaller), spec))
+
+
+@pytest.mark.parametrize("spec", [spec for spec in SPECS if parse_spec(spec).embeddings])
+def test_a_table_of_distances_changes_no_weight(pool_of, questions, spec):
+    pool, key = pool_of(*questions), EmbeddingKey()
+    among = np.flatnonzero(np.random.default_rng(2).random(pool.sample_count) < 0.6)
+    expected = vote(pool, spec, among).weights
+    pool.distances[key] = Distances(*pool.embeddings[key], pool.offsets)
+    assert vote(pool, spec, among).weights == approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("spec", SPECS)

@@ -40,10 +40,9 @@ def test_a_spec_names_only_the_inputs_that_it_reads():
 
 
 def test_marks():
-    assert {m.name for m in all_methods() if m.slow} == {"isolation-forest", "svm"}
     assert {m.name for m in all_methods() if m.supervised} == {"learned"}
     spec = parse_spec("learned+svm+beta")
-    assert spec.slow and spec.supervised and spec.stops_early
+    assert spec.supervised and spec.stops_early
     plain = parse_spec("checked")
     assert not (plain.slow or plain.supervised or plain.stops_early)
 

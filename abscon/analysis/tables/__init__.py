@@ -5,6 +5,7 @@ from abscon.analysis.tables.answers import answers_table, ballot_table
 from abscon.analysis.tables.clusters import cluster_table, featurizer_table, point_table
 from abscon.analysis.tables.diagnosis import (
     cause_table,
+    every_wrong_sample_table,
     failure_table,
     grouped_cause_table,
     separation_table,
@@ -20,6 +21,7 @@ __all__ = [
     "cluster_table",
     "comparison_table",
     "curve_table",
+    "every_wrong_sample_table",
     "failure_table",
     "featurizer_table",
     "grouped_cause_table",

@@ -1,16 +1,20 @@
 """Tables of a diagnosis: causes, wrong votes, the samples themselves, and the test of clusters."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any, Literal
 
-from abscon.analysis.causes import CAUSE_MEANINGS, CAUSES, Cause
-from abscon.analysis.diagnosis import Diagnosis, WrongSample
+import numpy as np
+
+from abscon.analysis.causes import CAUSE_MEANINGS, CAUSES, NO_CAUSE, Cause, causes_of
+from abscon.analysis.data import RunData
+from abscon.analysis.diagnosis import Diagnosis, WrongSample, wrong_samples
 from abscon.analysis.evaluation import FAILURES
 from abscon.analysis.separation import MEASURES, Separation
 from abscon.analysis.tables import cells
 from abscon.stats import Difference
 from abscon.tables import Column, Table
+from abscon.tables.table import Row
 
 # More would not fit in 80 characters.
 _MOST_CAUSES_SHOWN = 4
@@ -86,6 +90,29 @@ def wrong_sample_table(samples: Sequence[WrongSample], *, raw: bool = False) -> 
     ]
     note = "Evidence: the first slip; else the last calculation; else the answer."
     return Table(columns, rows, "Wrong samples", [] if raw else [note])
+
+
+def every_wrong_sample_table(data: RunData, *, raw: bool = False) -> Table:
+    """Its rows are read as they are written: a large run's rationales are too many to hold."""
+    return replace(wrong_sample_table([], raw=raw), rows=_WrongSampleRows(data))
+
+
+class _WrongSampleRows(Sequence[Row]):
+    _PAGE = 2000
+
+    def __init__(self, data: RunData) -> None:
+        self._data, self._rows = data, np.flatnonzero(causes_of(data) != NO_CAUSE)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: Any) -> Any:
+        found = wrong_sample_table(wrong_samples(self._data, np.atleast_1d(self._rows[at]))).rows
+        return found if isinstance(at, slice) else found[0]
+
+    def __iter__(self) -> Iterator[Row]:
+        for start in range(0, len(self), self._PAGE):
+            yield from self[start : start + self._PAGE]
 
 
 def separation_table(tests: Sequence[Separation], *, raw: bool = False) -> Table:

@@ -27,7 +27,7 @@ def command(
 
     options = Options(featurizer=featurizer, masked=masked)
     with progress_bar() as progress:
-        data = load_run(open_store(db), run, progress=progress)
+        data = load_run(open_store(db), run, question_id=question, progress=progress)
         place = None if question is None else data.place_of(question)
         found = cluster_map(data, place, projection, clusters, options, progress)
     table = point_table(found) if points else cluster_table(found, raw=flags.is_raw(format))

@@ -1,16 +1,12 @@
-import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from abscon.cli import analysis_flags as flags
 from abscon.cli.console import progress_bar, tell
 from abscon.cli.options import DEFAULT_DB, Db, Limit, Offset, OutputFormat, RunName
-from abscon.tables import Format, Table, write_csv, write_json
-
-if TYPE_CHECKING:
-    from abscon.analysis import RunData
+from abscon.tables import Table
 
 Section = Literal["cause", "temperature", "type", "sample", "cluster"]
 
@@ -54,7 +50,7 @@ def command(
                 raise
             clusters = []
             no_clusters = f"Clusters were not tested, as {missing.reason}: {missing.cure}."
-        published = analysis.publish(data, [diagnosis.evaluation], clusters)
+        published = analysis.publish(data, [diagnosis.evaluation], clusters, progress)
 
         def section(name: Section) -> list[Table]:
             if name == "cause":
@@ -64,34 +60,18 @@ def command(
                     [replace(causes, rows=[*causes.rows, *votes.rows])] if raw else [causes, votes]
                 )
             if name == "sample":
-                wrong = analysis.wrong_samples(data, range(len(data.owners)))
-                return [tables.wrong_sample_table(wrong, raw=raw)]
+                return [tables.every_wrong_sample_table(data, raw=raw)]
             if name == "cluster":
                 tests = analysis.measure_separation(data, options, progress)
                 return [tables.separation_table(tests, raw=raw)]
             return [tables.grouped_cause_table(diagnosis, name, raw=raw)]
 
-        streams = raw and by == "sample"
-        shown = [] if streams else section(by or "cause")
+        shown = section(by or "cause")
         if not (by or raw):
             others = [*section("temperature"), *section("type")]
             shown += [one for one in others + (section("cluster") if clusters else []) if one.rows]
     flags.show_all(shown, format)
-    if streams:
-        _stream_samples(data, format)
     if no_clusters and not (by or raw):
         tell(no_clusters)
     if not published:
         tell("The store is read-only or busy, so its SQL views were not filled.")
-
-
-def _stream_samples(data: "RunData", format: Format) -> None:
-    """JSON and CSV hold the rationales, which are too many to read at once in a large run."""
-    from abscon.analysis import wrong_samples
-    from abscon.analysis.tables import wrong_sample_table
-
-    firsts = ((data.offsets[start], len(chunk.owners)) for start, chunk in data.chunks)
-    pages = (wrong_samples(data, range(first, first + count)) for first, count in firsts)
-    rows = (row for page in pages for row in wrong_sample_table(page, raw=True).rows)
-    keys = [column.key for column in wrong_sample_table([], raw=True).columns]
-    (write_json if format == "json" else write_csv)(keys, rows, sys.stdout)

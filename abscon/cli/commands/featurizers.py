@@ -20,5 +20,5 @@ def command(
     with progress_bar() as progress:
         data = load_run(open_store(db), run, progress=progress)
         scores = compare_featurizers(data, clusters or 2, progress)
-        publish(data, clusters=[one.clusters for one in scores if one.clusters])
+        publish(data, clusters=[one.clusters for one in scores if one.clusters], progress=progress)
     flags.show_all([featurizer_table(run, scores, raw=flags.is_raw(format))], format)

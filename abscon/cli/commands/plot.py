@@ -59,7 +59,9 @@ def command(
     )
     with progress_bar() as progress:
         loaded = (
-            analysis.load_run(store, name, offset=offset, limit=limit, progress=progress)
+            analysis.load_run(
+                store, name, offset=offset, limit=limit, question_id=question, progress=progress
+            )
             for name in runs
         )
         if subject == "accuracy":

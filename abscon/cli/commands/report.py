@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
@@ -46,6 +47,7 @@ def command(
     """
     from abscon import analysis
     from abscon.analysis import tables
+    from abscon.methods import parse_spec
     from abscon.store import open_store
     from abscon.store.runs import count_run, get_run, list_runs
 
@@ -64,15 +66,14 @@ def command(
     )
     raw, named = flags.is_raw(format), bool(runs)
     with progress_bar() as progress:
-        # One run at a time is held in memory.
-        loaded = (
-            analysis.load_run(store, run.name, offset=offset, limit=limit, progress=progress)
-            for run in chosen
-        )
+        load = partial(analysis.load_run, store, offset=offset, limit=limit, progress=progress)
+        loaded = (load(run.name) for run in chosen)  # One run at a time is held in memory.
         if question is not None:
-            data = next(loaded)
-            method = methods[0] if methods else "majority"
-            ballot = analysis.ballot(data, data.place_of(question), method, options, progress)
+            spec = parse_spec(methods[0] if methods else "majority")
+            # Subsets and a fitted model rest on the other questions too.
+            alone = options.takes_all and not spec.supervised
+            data = load(chosen[0].name, question_id=question if alone else None)
+            ballot = analysis.ballot(data, data.place_of(question), spec, options, progress)
             shown = [tables.ballot_table(ballot)]
         elif by:
             found = _each(
@@ -116,7 +117,9 @@ def _accuracy(
 
     def published(data: "RunData") -> "Report":
         found = report(data, methods, options, progress)
-        publish(data, [one.evaluation for one in found.results if one.evaluation])
+        publish(
+            data, [one.evaluation for one in found.results if one.evaluation], progress=progress
+        )
         return found
 
     reports = _each(runs, published, named)
@@ -138,7 +141,7 @@ def _answers(
     votes, notes = [], []
     for data in runs:
         found = [evaluate(data, method, options, progress) for method in methods if data.questions]
-        publish(data, found)
+        publish(data, found, progress=progress)
         votes += [(data.run.name, one.method, answers_from(data, one)) for one in found]
         notes += [f"{data.run.name}: {note}" for note in run_notes(data, options)]
         if any(one.spec.supervised for one in found):

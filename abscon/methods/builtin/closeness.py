@@ -23,11 +23,11 @@ def inverse_distance(
         norm: Euclidean distance, or the sum of absolute differences.
         power: How sharply the weight falls with distance.
     """
-    away = centre(samples.embeddings)
     if norm == "l1":
+        away = centre(samples.embeddings)
         distances = np.abs(away, out=away).sum(axis=-1)
     else:
-        distances = np.sqrt(np.vecdot(away, away))
+        distances = samples.centroid_distances()
     farthest = distances.max(axis=-1, keepdims=True)
     relative = distances / np.where(farthest > 0, farthest, 1.0)
     return np.asarray(np.maximum(relative, NOISE) ** -power)

@@ -29,8 +29,13 @@ def beta(samples: Samples, confidence: Annotated[float, Range(0.5, 1)] = 0.95) -
     for drawn in range(len(samples)):
         answered = going[labels[going, drawn] >= 0]
         counts[answered, labels[answered, drawn]] += 1
-        leaders = np.sort(counts[answered], axis=-1)[:, -2:].tolist()
-        stops = np.array([beta_settled(top, second, confidence) for second, top in leaders], bool)
+        second, top = np.sort(counts[answered], axis=-1)[:, -2:].T
+        # Many questions share few standings.
+        standings, which = np.unique(top * len(samples) + second, return_inverse=True)
+        settled = [
+            beta_settled(*divmod(one, len(samples)), confidence) for one in standings.tolist()
+        ]
+        stops = np.array(settled, bool)[which]
         spent[answered[stops]] = drawn + 1
         going = going[spent[going] > drawn + 1]
     return spent

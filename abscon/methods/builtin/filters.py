@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from abscon.methods.arrays import NOISE, Bools
-from abscon.methods.clustering import kmeans_labels
-from abscon.methods.geometry import in_fixed_order, principal_components, squared_distances
+from abscon.methods.arrays import NOISE, Bools, Floats
+from abscon.methods.clustering import kmeans_on_distances
+from abscon.methods.geometry import exact_squared_distances, in_fixed_order, principal_components
 from abscon.methods.parameters import Range
 from abscon.methods.registry import filter_
 from abscon.methods.samples import Samples
@@ -26,7 +26,8 @@ def kmeans(
         pca: First reduce the question's embeddings to this many principal components; 0 does not.
         seed: For the starting centres.
     """
-    labels = kmeans_labels(samples.embeddings, k, pca, seed)
+    squares, places = samples.ordered_distances(pca)
+    labels = np.take_along_axis(kmeans_on_distances(squares, k, seed), places, axis=-1)
     sizes = (labels[..., None] == np.arange(k)).sum(axis=-2)
     return np.asarray(np.take_along_axis(sizes, labels, axis=-1) == sizes[..., :1])
 
@@ -47,14 +48,14 @@ def knn(
         percentile: Drop samples whose distance lies above this percentile of the question's.
         pca: First reduce the question's embeddings to this many principal components; 0 does not.
     """
-    points, places = in_fixed_order(samples.embeddings)
-    nearest = np.sort(squared_distances(points, pca), axis=-1)[..., 1 : k + 1]
+    squares, places = samples.ordered_distances(pca)
+    nearest = np.sort(squares, axis=-1)[..., 1 : k + 1]
     remoteness = np.sqrt(nearest).sum(axis=-1)
     limit = np.percentile(remoteness, percentile, axis=-1, keepdims=True)
     return np.take_along_axis(remoteness <= limit * (1 + NOISE), places, axis=-1)
 
 
-@filter_(needs=["embeddings"], slow=True)
+@filter_(needs=["embeddings"], batched=True)
 def isolation_forest(
     samples: Samples,
     trees: Annotated[int, Range(1, 10_000)] = 200,
@@ -70,16 +71,15 @@ def isolation_forest(
         pca: First reduce the question's embeddings to this many principal components; 0 does not.
         seed: For the splits.
     """
-    from sklearn.ensemble import IsolationForest
+    from abscon.methods.isolation import anomaly_scores
 
     points, places = in_fixed_order(samples.embeddings)
     if pca:
         points = principal_components(points, pca)
-    forest = IsolationForest(n_estimators=trees, random_state=seed).fit(points)
-    return np.asarray(forest.decision_function(points) >= -NOISE)[places]
+    return np.take_along_axis(anomaly_scores(points, trees, seed) <= 0.5 + NOISE, places, axis=-1)
 
 
-@filter_(needs=["embeddings"], slow=True)
+@filter_(needs=["embeddings"], batched=True)
 def svm(
     samples: Samples,
     nu: Annotated[float, Range(0.001, 0.999)] = 0.01,
@@ -96,15 +96,25 @@ def svm(
         kernel: A flat boundary that faces the origin, or a closed one around the samples.
         pca: First flatten the question's embeddings onto this many principal axes; 0 does not.
     """
-    from sklearn.svm import OneClassSVM
+    from abscon.methods.one_class import margins
 
     points, places = in_fixed_order(samples.embeddings)
     points = points.astype(np.float64)
     if pca:
         # The centroid stays where it is: no plane parts centred points from the origin.
-        coordinates, centroid = principal_components(points, pca), points.mean(axis=0)
-        points = centroid + coordinates @ np.linalg.pinv(coordinates) @ (points - centroid)
-    points /= np.linalg.norm(points, axis=1).max() or 1.0
-    noise = NOISE * nu * len(points)  # The decision function grows with nu * n.
-    model = OneClassSVM(kernel=kernel, nu=nu, tol=noise / 4).fit(points)
-    return np.asarray(model.decision_function(points) > noise)[places]
+        coordinates = principal_components(points, pca)
+        centroid = points.mean(axis=-2, keepdims=True)
+        points = centroid + coordinates @ (np.linalg.pinv(coordinates) @ (points - centroid))
+    noise = NOISE * nu * len(samples)  # Margins grow with nu * n.
+    inside = margins(_kernels(points, kernel), nu, noise / 4) > noise
+    return np.take_along_axis(inside, places, axis=-1)
+
+
+def _kernels(points: Floats, kernel: str) -> Floats:
+    """(questions, n, n) Their largest value is 1, or else all are 0."""
+    if kernel == "linear":
+        products = points @ points.mT
+        largest = products.max(axis=(1, 2), keepdims=True)
+        return np.asarray(products / np.where(largest > 0, largest, 1.0))
+    spread = points.shape[-1] * points.var(axis=(1, 2), keepdims=True)  # scikit-learn's "scale"
+    return np.asarray(np.exp(-exact_squared_distances(points) / np.where(spread > 0, spread, 1.0)))
