@@ -87,6 +87,18 @@ def command(
     flags.show_all(shown, format)
 
 
+def show_run(data: "RunData") -> None:
+    """Print what `abscon report RUN` prints, for a run that is already loaded."""
+    from abscon.analysis import Options
+
+    with progress_bar() as progress:
+        if data.questions and not data.has_gold:
+            shown = [_answers([data], ["majority"], Options(), progress, raw=False)]
+        else:
+            shown = _accuracy([data], True, None, Options(), progress, "table")
+    flags.show_all(shown, "table")
+
+
 def _each(runs: "Iterable[RunData]", work: "Callable[[RunData], T]", named: bool) -> list[T]:
     """A run that the user did not name, and that does not suit the flags, is left out."""
     results, errors = [], []
