@@ -5,16 +5,25 @@ from dataclasses import dataclass, replace
 from abscon.errors import AbsconError
 from abscon.exchange.lines import Origin
 from abscon.exchange.origins import origin_of, setting_conflicts
+from abscon.exchange.repeats import identity, lines_up, new_samples
 from abscon.store import Store
+from abscon.store.exchange import next_position, question_ids
 from abscon.store.questions import (
     QuestionEntry,
     StoredQuestion,
-    list_questions,
+    find_question,
     put_questions,
     retire_questions,
 )
 from abscon.store.runs import Run, count_run, set_state
-from abscon.store.samples import Sample, add_samples, list_samples, restore_token_values
+from abscon.store.samples import (
+    ROWS_AT_ONCE,
+    Sample,
+    StoredSample,
+    add_samples,
+    list_samples,
+    restore_token_values,
+)
 from abscon.tables import count_of
 from abscon.tasks import Question
 
@@ -52,35 +61,33 @@ class Joiner:
             raise Conflict(f"their settings differ ({', '.join(conflicts)})")
         self.store, self.run, self.relabel = store, run, relabel
         self.tally = Tally()
-        held = list_questions(store, run, retired_too=True)
-        self.next_position = max((one.position + 1 for one in held), default=0)
-        self._held = {(one.question.text, one.question.choices): one for one in held}
-        self._last_suffixes = {one.question.id: 1 for one in held if not one.retired}
-
-    def held(self, question: Question) -> StoredQuestion | None:
-        """The question as the run had it at the start."""
-        return self._held.get((question.text, question.choices))
-
-    def held_samples(self, question: Question) -> list[Sample]:
-        held = self.held(question)
-        return [one.sample for one in list_samples(self.store, held.key)] if held else []
+        self._next_position = next_position(store, run)
+        self.began_empty = self._next_position == 0
+        self._last_suffixes = dict.fromkeys(question_ids(store, run), 1)
+        self._waiting: list[tuple[StoredQuestion, Sample]] = []
 
     def add(self, entry: QuestionEntry, samples: list[Sample], *, retired: bool = False) -> None:
-        """A question that the run has keeps its id, its place and its standing."""
-        if stored := self.held(entry.question):
-            entry = self._updated(stored, entry)
-            if entry != entry_of(stored):
-                stored = self._put(entry, stored.retired)
-        else:
-            stored = self._put(entry if retired else self._with_free_id(entry), retired)
-            self.next_position = max(self.next_position, entry.position + 1)
-            self.tally.questions += 1
-        fresh = self._fresh(stored, samples)
-        self.tally.samples += add_samples(self.store, self.run, ((stored, one) for one in fresh))
-        self.tally.known_samples += len(samples) - len(fresh)
+        """Samples under their own indices."""
+        stored, held = self._held(entry.question)
+        self._queue(self._join_question(entry, stored, retired), held, samples)
+
+    def append(
+        self, question: Question, samples: list[Sample], prompt_tail: str | None, *, is_copy: bool
+    ) -> None:
+        """Samples that came without indices. They follow the run's, unless they repeat them."""
+        stored, held = self._held(question)
+        new = new_samples([one.sample for one in held], samples, is_copy=is_copy)
+        self.tally.known_samples += len(samples) - len(new)
+        entry = QuestionEntry(question, self._next_position, len(held) + len(new), prompt_tail)
+        self._queue(self._join_question(entry, stored, retired=False), held, new)
+
+    def lines_up(self, question: Question, samples: list[Sample]) -> bool:
+        _, held = self._held(question)
+        return lines_up([one.sample for one in held], samples)
 
     def finish(self) -> Tally:
         """A run that lacks samples is paused. One that a worker is to serve is left to it."""
+        self._store_waiting()
         counts = count_run(self.store, self.run)
         if self.run.state not in ("queued", "running"):
             if counts.finished_questions == counts.questions:
@@ -88,6 +95,21 @@ class Joiner:
             elif self.run.state == "done":
                 set_state(self.store, self.run, "paused")
         return self.tally
+
+    def _held(self, question: Question) -> tuple[StoredQuestion | None, list[StoredSample]]:
+        stored = None if self.began_empty else find_question(self.store, self.run, question)
+        return stored, list_samples(self.store, stored.key) if stored else []
+
+    def _join_question(
+        self, entry: QuestionEntry, stored: StoredQuestion | None, retired: bool
+    ) -> StoredQuestion:
+        """A question that the run has keeps its id, its place and its standing."""
+        if stored:
+            entry = self._updated(stored, entry)
+            return stored if entry == entry_of(stored) else self._put(entry, stored.retired)
+        self._next_position = max(self._next_position, entry.position + 1)
+        self.tally.questions += 1
+        return self._put(entry if retired else self._with_free_id(entry), retired)
 
     def _put(self, entry: QuestionEntry, retired: bool) -> StoredQuestion:
         [stored] = put_questions(self.store, self.run, [entry])
@@ -117,13 +139,27 @@ class Joiner:
         question = replace(known, gold=gold, type=known.type or given.type)
         return QuestionEntry(question, held.position, max(held.wanted, entry.wanted), tail)
 
-    def _fresh(self, stored: StoredQuestion, samples: list[Sample]) -> list[Sample]:
+    def _queue(
+        self, stored: StoredQuestion, held: list[StoredSample], samples: list[Sample]
+    ) -> None:
+        fresh = self._fresh(stored, held, samples)
+        self.tally.known_samples += len(samples) - len(fresh)
+        self._waiting += ((stored, sample) for sample in fresh)
+        if len(self._waiting) >= ROWS_AT_ONCE:
+            self._store_waiting()
+
+    def _store_waiting(self) -> None:
+        self.tally.samples += add_samples(self.store, self.run, self._waiting)
+        self._waiting.clear()
+
+    def _fresh(
+        self, stored: StoredQuestion, held: list[StoredSample], samples: list[Sample]
+    ) -> list[Sample]:
         """Those whose index is free. A repeat can still supply missing per-token values."""
-        rows = list_samples(self.store, stored.key) if stored.sample_count else []
-        held = {one.sample.index: one for one in rows}
+        taken = {one.sample.index: one for one in held}
         fresh: dict[int, Sample] = {}
         for sample in samples:
-            row = held.get(sample.index)
+            row = taken.get(sample.index)
             other = row.sample if row else fresh.setdefault(sample.index, sample)
             if identity(other) != identity(sample):
                 raise Conflict(
@@ -140,8 +176,3 @@ class Joiner:
 
 def entry_of(stored: StoredQuestion) -> QuestionEntry:
     return QuestionEntry(stored.question, stored.position, stored.wanted, stored.prompt_tail)
-
-
-def identity(sample: Sample) -> tuple[str, str | None, float | None]:
-    """What makes two samples the same. Log-probabilities do not: they vary with the batch."""
-    return sample.text, sample.reasoning, sample.temperature

@@ -1,6 +1,7 @@
 """What every reader makes of its file, whatever the format."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from abscon.answers import Kind
 from abscon.sampling.job import Job
@@ -21,8 +22,7 @@ class Origin:
     """Only the part that holds on any machine."""
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(NamedTuple):
     """A question's standing in its run. Only an export has it, and there indices count too."""
 
     position: int
@@ -30,8 +30,7 @@ class Placement:
     retired: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     """Some samples of one question."""
 
     origin: Origin

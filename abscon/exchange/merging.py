@@ -13,9 +13,10 @@ from abscon.progress import Progress, no_progress
 from abscon.store import Store, open_store
 from abscon.store.embeddings import keep_features, kept_features
 from abscon.store.exchange import attempt, copy_embeddings, filling
-from abscon.store.questions import list_questions
+from abscon.store.opening import store_path
+from abscon.store.questions import question_keys
 from abscon.store.runs import Run, list_runs
-from abscon.store.samples import list_samples
+from abscon.store.samples import read_whole
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ def merge_stores(
     db: Store | Path | str, sources: Sequence[Path | str], *, progress: Progress = no_progress
 ) -> list[Merged]:
     """Runs join if they have the same name and settings, and no sample contradicts another."""
-    target_file = db.file if isinstance(db, Store) else Path(db).expanduser()
+    target_file = store_path(db)
     opened = [open_store(source, read_only=True) for source in sources]
     # A pattern such as *.db also matches the store that is being filled.
     others = [
-        one for one in opened if not (target_file.exists() and one.file.samefile(target_file))
+        one for one in opened if not (target_file.exists() and one.path.samefile(target_file))
     ]
     if not others:
         raise AbsconError(f"{target_file} cannot be merged into itself; name another with --db.")
@@ -80,11 +81,10 @@ def _by_number(name: str) -> tuple[int, str]:
 def _copy_run(target: Store, into: Run, source: Store, run: Run, progress: Progress) -> Tally:
     # Neither store is known to be the newer, so the target keeps its gold answers.
     joiner = Joiner(target, into, origin_of(run), relabel=False)
-    questions = list_questions(source, run, retired_too=True)
-    for done, stored in enumerate(questions):
-        progress(f"Merging {run.name} from {source.path.name}", done, len(questions))
-        samples = [one.sample for one in list_samples(source, stored.key)]
-        joiner.add(entry_of(stored), samples, retired=stored.retired)
+    keys = question_keys(source, run, retired_too=True)
+    for done, (stored, samples) in enumerate(read_whole(source, run, keys)):
+        progress(f"Merging {run.name} from {source.path.name}", done, len(keys))
+        joiner.add(entry_of(stored), [one.sample for one in samples], retired=stored.retired)
     for features in kept_features(source, run):
         keep_features(target, into, features)
     return joiner.finish()

@@ -9,8 +9,9 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from abscon.errors import AbsconError
 
@@ -22,9 +23,12 @@ _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 def write_jsonl(rows: Iterable[object], stream: TextIO) -> None:
     ascii_only = codecs.lookup(stream.encoding or "utf-8").name != "utf-8"
+    encode = json.JSONEncoder(ensure_ascii=ascii_only, separators=(",", ":")).encode
     for row in rows:
-        line = json.dumps(row, ensure_ascii=ascii_only, separators=(",", ":"))
-        stream.write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+        line = encode(row)
+        if not line.isascii() or "\x7f" in line:  # far quicker than the pattern
+            line = _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+        stream.write(line + "\n")
 
 
 @contextmanager
@@ -63,13 +67,23 @@ def _replacing(path: Path) -> Iterator[TextIO]:
         partial.unlink(missing_ok=True)
 
 
-def _open_text(path: Path, suffix: str) -> TextIO:
+@contextmanager
+def _open_text(path: Path, suffix: str) -> Iterator[TextIO]:
+    with (
+        path.open("wb") as file,
+        TextIOWrapper(_compressing(file, suffix), encoding="utf-8", newline="") as stream,
+    ):
+        yield stream
+
+
+def _compressing(file: BinaryIO, suffix: str) -> BinaryIO | gzip.GzipFile | lzma.LZMAFile:
     match suffix.lower():
         case ".gz":
-            return gzip.open(path, "wt", compresslevel=6, encoding="utf-8", newline="")
+            # With no name and no time in the header, a run always gives the same bytes.
+            return gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
         case ".xz":
-            return lzma.open(path, "wt", encoding="utf-8", newline="")
-    return path.open("w", encoding="utf-8", newline="")
+            return lzma.LZMAFile(file, "wb")
+    return file
 
 
 def _refuse_store(target: Path, shown: Path) -> None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from abscon.errors import AbsconError
 from abscon.exchange.lines import Origin
 from abscon.store.runs import Run
-from abscon.tasks import Question, split_prompt
+from abscon.tasks import shared_part
 
 _MARK = re.compile(r"\[left out: SHA-256 [0-9a-f]{64}\]")
 _Prompted = TypeVar("_Prompted", Run, Origin)
@@ -16,7 +16,9 @@ _Prompted = TypeVar("_Prompted", Run, Origin)
 
 def without_examples(run: Run) -> Run:
     """All that stands before the question becomes a digest of it."""
-    examples = _examples(run.settings.prompt or "")
+    examples = shared_part(run.settings.prompt or "")
+    if _MARK.fullmatch(examples):  # It was imported without them.
+        return run
     if not examples or examples not in run.prompt_prefix:
         raise AbsconError(f"The prompt of {run.name!r} has no part to leave out; drop --no-prompt.")
     return _swap(run, examples, _mark(examples))
@@ -30,15 +32,12 @@ def with_examples(origin: Origin, prompt: str | None) -> Origin:
         return replace(origin, settings=plain) if mark else origin
     if mark is None:
         raise AbsconError("--prompt is for an export made with --no-prompt; leave it out.")
-    if mark[0] != _mark(_examples(prompt)):
+    examples = shared_part(prompt)
+    if mark[0] != _mark(examples):
         raise AbsconError(
             "These samples were made with another prompt; name the file that was used."
         )
-    return _swap(origin, mark[0], _examples(prompt))
-
-
-def _examples(prompt: str) -> str:
-    return split_prompt(prompt, Question("", ""))[0] if "{question}" in prompt else ""
+    return _swap(origin, mark[0], examples)
 
 
 def _mark(examples: str) -> str:

@@ -6,8 +6,8 @@ from abscon.answers import Kind, canonical_gold
 from abscon.errors import AbsconError
 from abscon.progress import Progress, no_progress
 from abscon.store import Store
-from abscon.store.exchange import reread_answers, set_kind
-from abscon.store.questions import list_questions
+from abscon.store.exchange import reread_answers, set_gold, set_kind
+from abscon.store.questions import get_question, question_keys
 from abscon.store.runs import Run, get_run, mark_changed
 from abscon.tasks import Question
 from abscon.tasks.choices import LETTERS
@@ -24,28 +24,28 @@ def reparse_run(
     store: Store, run: Run, kind: Kind | None = None, *, progress: Progress = no_progress
 ) -> Reparsed:
     """All or nothing. Under another `kind`, the gold answers are converted too."""
-    with store.write():
+    with store.write(bulk=True):
         run = get_run(store, run.name)
         kind = kind or run.kind
-        questions = list_questions(store, run, retired_too=True)
-        if kind != run.kind:
-            if run.state in ("queued", "running"):
-                raise AbsconError(
-                    f"The run {run.name!r} is being sampled; pause it before changing its kind."
-                )
-            questions = [
-                replace(one, question=_converted(one.question, run.kind, kind)) for one in questions
-            ]
-            set_kind(store, run, kind, questions)
-        changed_answers = changed_rows = 0
-        for done, stored in enumerate(questions):
-            progress("Reading answers", done, len(questions))
+        if kind != run.kind and run.state in ("queued", "running"):
+            raise AbsconError(
+                f"The run {run.name!r} is being sampled; pause it before changing its kind."
+            )
+        keys = question_keys(store, run, retired_too=True)
+        samples = changed_answers = changed_rows = 0
+        for done, key in enumerate(keys):
+            progress("Reading answers", done, len(keys))
+            stored = get_question(store, key)
+            if kind != run.kind:
+                stored = replace(stored, question=_converted(stored.question, run.kind, kind))
+                set_gold(store, stored)
             answers, rows = reread_answers(store, stored, kind)
+            samples += stored.sample_count
             changed_answers += answers
             changed_rows += rows
         if changed_rows or kind != run.kind:
+            set_kind(store, run, kind)
             mark_changed(store, run)
-        samples = sum(stored.sample_count for stored in questions)
         return Reparsed(get_run(store, run.name), samples, changed_answers)
 
 

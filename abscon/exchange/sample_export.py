@@ -6,12 +6,12 @@ from typing import Any
 from abscon.errors import AbsconError
 from abscon.exchange.origin_json import ORIGIN_KEY, write_origin
 from abscon.exchange.public_text import PublicText
-from abscon.exchange.sample_json import write_sample
+from abscon.exchange.sample_json import write_samples
 from abscon.progress import Progress, no_progress
 from abscon.store import Store
-from abscon.store.questions import StoredQuestion, list_questions
+from abscon.store.questions import StoredQuestion, question_keys
 from abscon.store.runs import Run
-from abscon.store.samples import StoredSample, list_samples
+from abscon.store.samples import StoredSample, read_whole
 from abscon.tasks import PUBLIC_DATASETS, Question, format_question
 
 Row = dict[str, Any]
@@ -35,7 +35,7 @@ def question_lines(
     public = {} if question_text else public_questions(run)
     origin = {ORIGIN_KEY: write_origin(run)}
     for stored, samples in _questions(store, run, progress, retired_too=True):
-        original = public.get(stored.question.fingerprint)
+        original = public.get(stored.question.fingerprint) if public else None
         yield {
             **origin,
             "id": stored.question.id,
@@ -43,7 +43,7 @@ def question_lines(
             "position": stored.position,
             "wanted": stored.wanted,
             **({"retired": True} if stored.retired else {}),
-            "samples": [write_sample(one, token_values=token_values) for one in samples],
+            "samples": write_samples(samples, token_values=token_values),
         }
         origin = {}
 
@@ -90,16 +90,12 @@ def public_questions(run: Run) -> dict[str, Question]:
 def _questions(
     store: Store, run: Run, progress: Progress, *, retired_too: bool
 ) -> Iterator[tuple[StoredQuestion, list[StoredSample]]]:
-    """The store is not held between questions, so a slow reader of the export blocks nobody."""
-    questions = list_questions(store, run, retired_too=retired_too)
-    if not questions:
+    keys = question_keys(store, run, retired_too=retired_too)
+    if not keys:
         raise AbsconError(f"The run {run.name!r} has no questions; `abscon runs` lists the others.")
-    for done, stored in enumerate(questions):
-        progress("Exporting questions", done, len(questions))
-        samples = list_samples(store, stored.key)
-        if len(samples) < stored.sample_count:
-            raise AbsconError(f"The run {run.name!r} was deleted meanwhile; export another.")
-        yield stored, samples
+    for done, whole in enumerate(read_whole(store, run, keys)):
+        progress("Exporting questions", done, len(keys))
+        yield whole
 
 
 def _content(stored: StoredQuestion) -> Row:

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from array import array
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 from abscon.exchange.fields import Fields
@@ -39,7 +40,20 @@ def finish_reason(given: str | None) -> str | None:
     return "length" if word in _CUT_OFF else word or None
 
 
-def write_sample(stored: StoredSample, *, token_values: bool) -> dict[str, Any]:
+def write_samples(samples: Sequence[StoredSample], *, token_values: bool) -> list[dict[str, Any]]:
+    """Many at once, as that makes shortening their log-probabilities quick."""
+    written = [_write_sample(one, token_values) for one in samples]
+    if weighed := [values for values in written if "logprobs" in values]:
+        from abscon.exchange.decimals import shortest_decimals
+
+        logprobs = list(chain.from_iterable(values["logprobs"] for values in weighed))
+        short = iter(shortest_decimals(logprobs))
+        for values in weighed:
+            values["logprobs"] = list(islice(short, len(values["logprobs"])))
+    return written
+
+
+def _write_sample(stored: StoredSample, token_values: bool) -> dict[str, Any]:
     sample = stored.sample
     logprobs = sample.logprobs if token_values else None
     values = {
@@ -50,20 +64,10 @@ def write_sample(stored: StoredSample, *, token_values: bool) -> dict[str, Any]:
         "reasoning": sample.reasoning,
         "tokens": sample.tokens,
         "mean_logprob": None if logprobs else stored.mean_logprob,
-        "logprobs": None if logprobs is None else shortest_decimals(logprobs),
+        "logprobs": logprobs,
         "offsets": sample.offsets if token_values else None,
     }
     return {key: value for key, value in values.items() if value is not None}
-
-
-def shortest_decimals(values: Sequence[float]) -> list[float]:
-    """For each float32, the number with the fewest digits that reads back as it."""
-    import numpy as np
-
-    exact = np.asarray(values, dtype=np.float32)
-    short = np.array([float(str(value)) for value in exact])
-    # JSON is read as float64 first, and rounding twice misses a few float32 values.
-    return list(np.where(short.astype(np.float32) == exact, short, exact).tolist())
 
 
 def _logprobs(fields: Fields) -> Sequence[float] | None:

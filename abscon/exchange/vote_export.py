@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from abscon.analysis import RunData, VotedAnswer, voted_answers
 from abscon.analysis.data import load_run, require_questions
-from abscon.answers import reasoning_span, same_answer
+from abscon.answers import Kind, reasoning_span, same_answer
 from abscon.exchange.sample_export import Row, question_cells
 from abscon.progress import Progress
 from abscon.store import Store
 from abscon.store.runs import Run
-from abscon.store.samples import Sample, list_samples
+from abscon.store.samples import Sample, StoredSample, read_whole
 from abscon.tasks import format_question
 
 
@@ -37,10 +37,11 @@ def conversations(
     """One for each distinct, whole rationale that won. Gold answers play no part in the choice."""
     _, votes = _votes(store, run, method, min_support, progress)
     system = [{"role": "system", "content": run.settings.system}] if run.settings.system else []
-    for done, vote in enumerate(votes):
+    questions = read_whole(store, run, (vote.key for vote in votes))
+    for done, (vote, (_, samples)) in enumerate(zip(votes, questions, strict=True)):
         progress("Exporting questions", done, len(votes))
         asked = [*system, {"role": "user", "content": format_question(vote.question)}]
-        for reply in dict.fromkeys(map(_reply, _winning_samples(store, run, vote))):
+        for reply in dict.fromkeys(map(_reply, _winning_samples(vote, samples, run.kind))):
             yield {"messages": [*asked, {"role": "assistant", "content": reply}]}
 
 
@@ -54,17 +55,17 @@ def _votes(
     return data, [vote for vote in votes if round(vote.support, 9) >= min_support]
 
 
-def _winning_samples(store: Store, run: Run, vote: VotedAnswer) -> list[Sample]:
+def _winning_samples(vote: VotedAnswer, samples: list[StoredSample], kind: Kind) -> list[Sample]:
     """A method may count a rationale for an answer that it never states; those are left out."""
     if vote.answer is None:
         return []
     voters = set(vote.winning_samples)
     return [
         one.sample
-        for one in list_samples(store, vote.key)
+        for one in samples
         if one.sample.index in voters
         and one.answer
-        and same_answer(one.answer.value, vote.answer, run.kind)
+        and same_answer(one.answer.value, vote.answer, kind)
         and not _cut_off(one.sample)
     ]
 

@@ -7,12 +7,14 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from abscon.errors import AbsconError
 
 BUSY_SECONDS = 90.0
+# A write holds this much of its changes in memory. The default of 2 MB makes a large one slow.
+_WRITE_CACHE_KB = 64_000
 
 
 class StoreBusy(AbsconError):
@@ -32,12 +34,19 @@ class Store:
 
     def read(self) -> AbstractContextManager[sqlite3.Connection]:
         """One consistent view of the store. It blocks writers, so keep it short."""
-        return self._transaction("PRAGMA query_only = ON; BEGIN")
+        return self._joined() or self._transaction("PRAGMA query_only = ON; BEGIN")
 
-    def write(self) -> AbstractContextManager[sqlite3.Connection]:
-        """All or nothing. Reads and writes nested in it, on this thread, join it."""
+    def write(self, *, bulk: bool = False) -> AbstractContextManager[sqlite3.Connection]:
+        """All or nothing. Reads and writes nested in it, on this thread, join it.
+
+        A `bulk` write may outgrow the cache, so it waits for readers once, at its start.
+        Otherwise each statement that spills a page would wait for them anew.
+        """
         self.require_writable()
-        return self._transaction("PRAGMA foreign_keys = ON; BEGIN IMMEDIATE")
+        return self._joined() or self._transaction(
+            f"""PRAGMA foreign_keys = ON; BEGIN {"EXCLUSIVE" if bulk else "IMMEDIATE"};
+            PRAGMA cache_size = -{_WRITE_CACHE_KB}"""
+        )
 
     def require_writable(self) -> None:
         if not self.writable:
@@ -49,11 +58,12 @@ class Store:
         address = f"{self.file.as_uri()}?mode=rw"
         return sqlite3.connect(address, uri=True, timeout=self.busy_seconds, isolation_level=None)
 
+    def _joined(self) -> AbstractContextManager[sqlite3.Connection] | None:
+        outer: sqlite3.Connection | None = getattr(self._thread, "connection", None)
+        return nullcontext(outer) if outer else None
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        if outer := getattr(self._thread, "connection", None):
-            yield outer
-            return
         with self.explaining_errors(), closing(self.connect()) as connection:
             connection.executescript(begin)
             self._thread.connection = connection

@@ -1,13 +1,16 @@
 """The queries of import, merge and reparse."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from abscon.answers import Kind
 from abscon.errors import AbsconError
 from abscon.store.connection import Store
-from abscon.store.opening import open_store
+from abscon.store.embeddings import add_vectors
+from abscon.store.opening import open_store, store_path
 from abscon.store.questions import StoredQuestion, recount
 from abscon.store.runs import Run, list_runs
 from abscon.store.samples import Reading, read_answer
@@ -16,11 +19,11 @@ from abscon.store.samples import Reading, read_answer
 @contextmanager
 def filling(db: Store | Path | str) -> Iterator[Store]:
     """One write on a store that is made if need be, and removed again if that write fails."""
-    path = db.path if isinstance(db, Store) else Path(db).expanduser()
+    path = store_path(db)
     is_new = not path.exists()
     try:
         store = db if isinstance(db, Store) else open_store(path, create=True)
-        with store.write():
+        with store.write(bulk=True):
             yield store
     except BaseException:
         if is_new:
@@ -58,6 +61,18 @@ def set_created_at(store: Store, run: Run, created_at: str) -> None:
         db.execute("UPDATE run SET created_at = ? WHERE id = ?", (created_at, run.id))
 
 
+def next_position(store: Store, run: Run) -> int:
+    with store.read() as db:
+        query = "SELECT coalesce(max(position) + 1, 0) FROM question WHERE run_id = ?"
+        return int(db.execute(query, (run.id,)).fetchone()[0])
+
+
+def question_ids(store: Store, run: Run) -> list[str]:
+    with store.read() as db:
+        query = "SELECT name FROM question WHERE run_id = ? AND NOT retired"
+        return [name for (name,) in db.execute(query, (run.id,))]
+
+
 def copy_embeddings(source: Store, target: Store) -> None:
     """Those that the target lacks. The source is held only for a page of them at a time."""
     last = 0
@@ -71,19 +86,19 @@ def copy_embeddings(source: Store, target: Store) -> None:
         if not rows:
             return
         last = rows[-1][0]
-        with target.write() as db:
-            db.executemany(
-                "INSERT OR IGNORE INTO embedding (featurizer, text_hash, vector) VALUES (?, ?, ?)",
-                (row[1:] for row in rows),
-            )
+        for featurizer, vectors in groupby(rows, itemgetter(1)):
+            add_vectors(target, featurizer, (row[2:] for row in vectors))
 
 
-def set_kind(store: Store, run: Run, kind: Kind, questions: Iterable[StoredQuestion]) -> None:
-    """Change the kind, and the gold answers to those of `questions`. Answers must be reread."""
+def set_kind(store: Store, run: Run, kind: Kind) -> None:
+    """The gold answers must be converted too, and the samples' answers read again."""
     with store.write() as db:
         db.execute("UPDATE run SET kind = ? WHERE id = ?", (kind, run.id))
-        golds = ((stored.question.gold, stored.key) for stored in questions)
-        db.executemany("UPDATE question SET gold = ? WHERE id = ?", golds)
+
+
+def set_gold(store: Store, stored: StoredQuestion) -> None:
+    with store.write() as db:
+        db.execute("UPDATE question SET gold = ? WHERE id = ?", (stored.question.gold, stored.key))
 
 
 def reread_answers(store: Store, stored: StoredQuestion, kind: Kind) -> tuple[int, int]:

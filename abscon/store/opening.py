@@ -1,5 +1,6 @@
 """Open a store: make sure that the file is one, and bring its format up to date."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -21,7 +22,7 @@ def open_store(
     read_only: bool = False,
     busy_seconds: float = BUSY_SECONDS,
 ) -> Store:
-    path = Path(path).expanduser()
+    path = store_path(path)
     if not path.exists():
         if not create:
             raise AbsconError(
@@ -48,6 +49,11 @@ def open_store(
             _switch_to_copy(store)
         migrate(store)
     return store
+
+
+def store_path(db: Store | Path | str) -> Path:
+    """With ~ expanded. `Path.expanduser` would fail on a file named like ~old.db."""
+    return db.path if isinstance(db, Store) else Path(os.path.expanduser(db))  # noqa: PTH111
 
 
 def known_revisions() -> list[str]:

@@ -1,6 +1,7 @@
 """A run's questions."""
 
 import json
+import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from abscon.tasks.question import Question
 
 _COLUMNS = """id, position, wanted, sample_count, correct_count, retired, prompt_tail,
     name, text, choices, gold, type"""
+_IN_ORDER = "run_id = ? AND (? OR NOT retired) ORDER BY position, id"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +47,28 @@ class StoredQuestion:
 
 def put_questions(store: Store, run: Run, entries: Iterable[QuestionEntry]) -> list[StoredQuestion]:
     """Add questions, or update those that the run has. A corrected label grades samples anew."""
-    with store.write():
-        return [_put_question(store, run, entry) for entry in entries]
+    stored, changed = [], False
+    with store.write() as db:
+        for entry in entries:
+            before = find_question(store, run, entry.question)
+            after = _update(store, before, entry, run.kind) if before else _insert(db, run, entry)
+            stored.append(after)
+            changed |= after != before
+        if changed:
+            mark_changed(store, run)
+    return stored
 
 
 def list_questions(store: Store, run: Run, *, retired_too: bool = False) -> list[StoredQuestion]:
     """In the data set's order."""
-    clause = "run_id = ? AND (? OR NOT retired) ORDER BY position, id"
-    return _select(store, clause, run.id, retired_too)
+    return _select(store, _IN_ORDER, run.id, retired_too)
+
+
+def question_keys(store: Store, run: Run, *, retired_too: bool = False) -> list[int]:
+    """Those of `list_questions`, for work that need not hold all the questions at once."""
+    with store.read() as db:
+        rows = db.execute(f"SELECT id FROM question WHERE {_IN_ORDER}", (run.id, retired_too))
+        return [key for (key,) in rows]
 
 
 def get_question(store: Store, key: int) -> StoredQuestion:
@@ -98,32 +114,42 @@ def recount(store: Store, keys: Iterable[int]) -> None:
         )
 
 
-def _put_question(store: Store, run: Run, entry: QuestionEntry) -> StoredQuestion:
+def _insert(db: sqlite3.Connection, run: Run, entry: QuestionEntry) -> StoredQuestion:
+    question = entry.question
+    choices = json.dumps(question.choices, ensure_ascii=False) if question.choices else None
+    key = db.execute(
+        """INSERT INTO question (run_id, fingerprint, text, choices, name, gold, type,
+            position, wanted, prompt_tail, sample_count, correct_count, retired)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)""",
+        (
+            *(run.id, question.fingerprint, question.text, choices),
+            *(question.id, question.gold, question.type),
+            *(entry.position, entry.wanted, entry.prompt_tail),
+        ),
+    ).lastrowid
+    assert key
+    return StoredQuestion(
+        key, question, entry.position, entry.wanted, 0, 0, False, entry.prompt_tail
+    )
+
+
+def _update(
+    store: Store, before: StoredQuestion, entry: QuestionEntry, kind: Kind
+) -> StoredQuestion:
     question = entry.question
     with store.write() as db:
-        before = find_question(store, run, question)
-        choices = json.dumps(question.choices, ensure_ascii=False) if question.choices else None
         db.execute(
-            """INSERT INTO question (run_id, fingerprint, text, choices, name, gold, type,
-                position, wanted, prompt_tail, sample_count, correct_count, retired)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)
-            ON CONFLICT (run_id, fingerprint) DO UPDATE SET name = excluded.name,
-                gold = excluded.gold, type = excluded.type, position = excluded.position,
-                wanted = excluded.wanted, retired = 0,
-                prompt_tail = coalesce(prompt_tail, excluded.prompt_tail)""",
+            """UPDATE question SET name = ?, gold = ?, type = ?, position = ?, wanted = ?,
+                prompt_tail = coalesce(prompt_tail, ?), retired = 0
+            WHERE id = ?""",
             (
-                *(run.id, question.fingerprint, question.text, choices),
                 *(question.id, question.gold, question.type),
-                *(entry.position, entry.wanted, entry.prompt_tail),
+                *(entry.position, entry.wanted, entry.prompt_tail, before.key),
             ),
         )
-        if before and before.question.gold != question.gold:
-            _regrade(store, before.key, question.gold, run.kind)
-        after = find_question(store, run, question)
-        assert after is not None
-        if after != before:
-            mark_changed(store, run)
-        return after
+        if before.question.gold != question.gold:
+            _regrade(store, before.key, question.gold, kind)
+        return get_question(store, before.key)
 
 
 def _regrade(store: Store, key: int, gold: str | None, kind: Kind) -> None:

@@ -83,7 +83,11 @@ def current_run(store: Store, run: Run) -> Run:
     """The run as it is now."""
     for now in _select(store, "WHERE id = ?", run.id):
         return now
-    raise AbsconError(f"The run {run.name!r} was deleted meanwhile; start it again.")
+    raise deleted_meanwhile(run)
+
+
+def deleted_meanwhile(run: Run) -> AbsconError:
+    return AbsconError(f"The run {run.name!r} was deleted meanwhile; start it again.")
 
 
 def count_run(store: Store, run: Run) -> RunCounts:
@@ -112,7 +116,7 @@ def mark_changed(store: Store, run: Run) -> None:
     """Outdate whatever was derived from the run."""
     with store.write() as db:
         if not db.execute("UPDATE run SET changes = changes + 1 WHERE id = ?", (run.id,)).rowcount:
-            raise AbsconError(f"The run {run.name!r} was deleted meanwhile; start it again.")
+            raise deleted_meanwhile(run)
 
 
 def delete_run(store: Store, run: Run) -> None:

@@ -3,15 +3,18 @@
 import hashlib
 import math
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from abscon.answers import Answer, Kind, extract_answer, mask_answer
 from abscon.store.connection import Store
-from abscon.store.questions import StoredQuestion, grade, recount
-from abscon.store.runs import Run, mark_changed
+from abscon.store.questions import StoredQuestion, get_question, grade, recount
+from abscon.store.runs import Run, current_run, mark_changed
 from abscon.tasks.question import Question
+
+ROWS_AT_ONCE = 500
+"""Work on a whole run reads or writes about this many questions and samples together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +115,30 @@ def list_samples(store: Store, question_key: int) -> list[StoredSample]:
             (question_key,),
         ).fetchall()
     return [_stored(row) for row in rows]
+
+
+def read_whole(
+    store: Store, run: Run, question_keys: Iterable[int]
+) -> Iterator[tuple[StoredQuestion, list[StoredSample]]]:
+    """Each question with its samples. The store is not held while the caller works on them."""
+    keys = iter(question_keys)
+    while page := _read_page(store, run, keys):
+        yield from page
+
+
+def _read_page(
+    store: Store, run: Run, keys: Iterator[int]
+) -> list[tuple[StoredQuestion, list[StoredSample]]]:
+    page, rows = [], 0
+    with store.read():
+        current_run(store, run)  # It raises if the run has been deleted.
+        for key in keys:
+            samples = list_samples(store, key)
+            page.append((get_question(store, key), samples))
+            rows += 1 + len(samples)
+            if rows >= ROWS_AT_ONCE:
+                break
+    return page
 
 
 def stored_answers(store: Store, question_key: int) -> dict[int, str | None]:

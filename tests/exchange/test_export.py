@@ -8,7 +8,7 @@ import pytest
 
 from abscon.errors import AbsconError
 from abscon.exchange import ExportOptions, export_run, import_file
-from abscon.exchange.sample_json import shortest_decimals
+from abscon.exchange.decimals import shortest_decimals
 from abscon.store.questions import QuestionEntry, list_questions, put_questions, retire_questions
 from abscon.store.runs import create_run, get_run, set_job
 from abscon.store.samples import Sample
