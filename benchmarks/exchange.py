@@ -3,18 +3,18 @@
 Usage: python benchmarks/exchange.py [--questions 10000] [--samples 40] [--plain] [--import-only]
 
 The samples are generated, with 55 token log-probabilities and offsets each unless --plain is
-given. Nothing is embedded. The exit status is 1 if the import misses its target.
+given. Nothing is embedded. The exit status is 1 if the import misses its target, for which
+`--questions 400000 --samples 1` is the hardest shape.
 """
 
 import argparse
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from process import time_command
 
 TARGET_SAMPLES, TARGET_SECONDS, TARGET_MB = 400_000, 60, 1000
 TOKENS = 55
@@ -46,14 +46,7 @@ def write_file(path, questions, samples, plain):
 
 
 def measure(label, folder, *arguments):
-    command = [sys.executable, "-m", "abscon", *arguments]
-    began = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
-    if status:
-        sys.exit(f"{label} failed")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    seconds, megabytes = time_command(folder, *arguments)
     print(f"{label:<16} {seconds:6.1f} s {megabytes:6.0f} MB", flush=True)
     return seconds, megabytes
 

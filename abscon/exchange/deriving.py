@@ -16,4 +16,4 @@ def derive_checks(store: Store, name: str, progress: Progress) -> None:
     data = analysis.load_run(store, name, progress=progress)
     if data.questions:
         analysis.checks_of(data, progress)
-        analysis.publish(data)
+        analysis.publish(data, progress=progress)

@@ -13,6 +13,7 @@ from abscon.tasks.question import Question
 
 _COLUMNS = """id, position, wanted, sample_count, correct_count, retired, prompt_tail,
     name, text, choices, gold, type"""
+_BY_FINGERPRINT = "run_id = ? AND fingerprint = ?"
 _IN_ORDER = "run_id = ? AND (? OR NOT retired) ORDER BY position, id"
 
 
@@ -47,16 +48,18 @@ class StoredQuestion:
 
 def put_questions(store: Store, run: Run, entries: Iterable[QuestionEntry]) -> list[StoredQuestion]:
     """Add questions, or update those that the run has. A corrected label grades samples anew."""
-    stored, changed = [], False
+    questions, changed = [], False
     with store.write() as db:
         for entry in entries:
-            before = find_question(store, run, entry.question)
-            after = _update(store, before, entry, run.kind) if before else _insert(db, run, entry)
-            stored.append(after)
+            before, after = None, _insert_if_new(db, run, entry)
+            if after is None:
+                [before] = _select(store, _BY_FINGERPRINT, run.id, entry.question.fingerprint)
+                after = _update(store, before, entry, run.kind)
+            questions.append(after)
             changed |= after != before
         if changed:
             mark_changed(store, run)
-    return stored
+    return questions
 
 
 def list_questions(store: Store, run: Run, *, retired_too: bool = False) -> list[StoredQuestion]:
@@ -76,7 +79,7 @@ def get_question(store: Store, key: int) -> StoredQuestion:
 
 
 def find_question(store: Store, run: Run, question: Question) -> StoredQuestion | None:
-    found = _select(store, "run_id = ? AND fingerprint = ?", run.id, question.fingerprint)
+    found = _select(store, _BY_FINGERPRINT, run.id, question.fingerprint)
     return found[0] if found else None
 
 
@@ -114,22 +117,24 @@ def recount(store: Store, keys: Iterable[int]) -> None:
         )
 
 
-def _insert(db: sqlite3.Connection, run: Run, entry: QuestionEntry) -> StoredQuestion:
+def _insert_if_new(db: sqlite3.Connection, run: Run, entry: QuestionEntry) -> StoredQuestion | None:
     question = entry.question
     choices = json.dumps(question.choices, ensure_ascii=False) if question.choices else None
-    key = db.execute(
+    cursor = db.execute(
         """INSERT INTO question (run_id, fingerprint, text, choices, name, gold, type,
             position, wanted, prompt_tail, sample_count, correct_count, retired)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)""",
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, 0)
+        ON CONFLICT (run_id, fingerprint) DO NOTHING""",
         (
             *(run.id, question.fingerprint, question.text, choices),
             *(question.id, question.gold, question.type),
             *(entry.position, entry.wanted, entry.prompt_tail),
         ),
-    ).lastrowid
-    assert key
+    )
+    if not (cursor.rowcount and cursor.lastrowid):
+        return None
     return StoredQuestion(
-        key, question, entry.position, entry.wanted, 0, 0, False, entry.prompt_tail
+        cursor.lastrowid, question, entry.position, entry.wanted, 0, 0, False, entry.prompt_tail
     )
 
 

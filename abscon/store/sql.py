@@ -1,8 +1,8 @@
 """Run a user's query, which may read anything and change nothing."""
 
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from abscon.errors import AbsconError
@@ -34,23 +34,30 @@ def run_query(
     limit: int | None = None,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> QueryResult:
-    """All rows are fetched before any is shown, so that a pager cannot hold the store."""
+    with open_query(store, query, cancelled) as (columns, cursor):
+        rows = cursor.fetchall() if limit is None else cursor.fetchmany(limit + 1)
+    return QueryResult(columns, rows[:limit], limit is not None and len(rows) > limit)
+
+
+@contextmanager
+def open_query(
+    store: Store, query: str, cancelled: Callable[[], bool] = lambda: False
+) -> Iterator[tuple[list[str], sqlite3.Cursor]]:
+    """The columns, and a cursor over the rows. It blocks writers until it is closed."""
     try:
         with store.explaining_errors(), closing(store.connect()) as db:
             db.execute("PRAGMA query_only = ON")
             db.set_authorizer(_authorize)
             # Being called back also lets Python notice Ctrl-C in a long query.
             db.set_progress_handler(cancelled, 20_000)
-            cursor = db.execute(query)
-            rows = cursor.fetchall() if limit is None else cursor.fetchmany(limit + 1)
-            names = [column[0] for column in cursor.description or ()]
+            with closing(db.execute(query)) as cursor:
+                if not cursor.description:
+                    raise AbsconError("The query is empty; try `SELECT * FROM samples LIMIT 5`.")
+                yield _distinct([column[0] for column in cursor.description]), cursor
     except sqlite3.Error as error:
         raise AbsconError(_explain(error)) from error
     except UnicodeEncodeError as error:
         raise AbsconError("The query is not UTF-8 text; check the terminal's encoding.") from error
-    if not names:
-        raise AbsconError("The query is empty; try `SELECT * FROM samples LIMIT 5`.")
-    return QueryResult(_distinct(names), rows[:limit], limit is not None and len(rows) > limit)
 
 
 def _authorize(action: int, subject: str | None, *_: str | None) -> int:

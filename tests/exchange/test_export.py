@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from abscon.errors import AbsconError
-from abscon.exchange import ExportOptions, export_run, import_file
+from abscon.exchange import ExportOptions, export_run, import_file, merge_stores
 from abscon.exchange.decimals import shortest_decimals
+from abscon.store import open_store
 from abscon.store.questions import QuestionEntry, list_questions, put_questions, retire_questions
-from abscon.store.runs import create_run, get_run, set_job
-from abscon.store.samples import Sample
+from abscon.store.runs import create_run, delete_run, get_run, set_job
+from abscon.store.samples import ROWS_AT_ONCE, Sample
 from abscon.store.settings import RunSettings
 from abscon.tasks import Question, load_dataset
 from tests.exchange.runs import contents, question, rows, sample, sampled_run
@@ -59,6 +60,58 @@ def test_log_probabilities_are_short_and_exact():
     written = json.dumps(shortest_decimals(values))
     assert (np.array(json.loads(written)).astype(np.float32) == values).all()
     assert json.dumps(shortest_decimals([np.float32(-0.1)])) == "[-0.1]"
+
+
+def test_log_probabilities_of_usual_sizes_have_the_fewest_digits():
+    sizes = 10 ** np.random.default_rng(0).uniform(-13, 5, 20_000)
+    values = -np.append(sizes, [0, 0.001, 0.5, 1, 10, np.inf]).astype(np.float32)
+    assert shortest_decimals(values) == [float(str(value)) for value in values]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz", "jsonl.xz", "csv.gz"])
+def test_a_run_exports_to_the_same_bytes_twice(store, tmp_path, suffix):
+    run = sampled_run(store, {0: [1, 2]})
+    first, second = tmp_path / f"first.{suffix}", tmp_path / f"second.{suffix}"
+    export_run(store, run, first)
+    export_run(store, run, second)
+    assert first.read_bytes() == second.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("kind", "gold", "choices"),
+    [
+        ("number", "1.234", ()),
+        ("number", "-1/3", ()),
+        ("number", "0.0000001", ()),
+        ("choice", "A", ("B", "A")),
+        ("math", "x^{2}", ()),
+    ],
+)
+def test_a_gold_answer_imports_back_as_it_was(store, tmp_path, kind, gold, choices):
+    run = sampled_run(store, {Question("q", "Which?", choices, gold): [1]}, kind=kind)
+    export_run(store, run, tmp_path / "out.jsonl")
+    import_file(store, tmp_path / "out.jsonl", "copy")
+    assert contents(store, "copy") == contents(store)
+
+
+def test_a_long_run_is_exchanged_whole_and_its_reader_holds_no_lock(store, new_store, tmp_path):
+    with store.write():
+        run = sampled_run(store, {number: [1, 2] for number in range(ROWS_AT_ONCE)})
+    impatient = open_store(store.path, busy_seconds=0)
+
+    def write_meanwhile(what, done, total):
+        if done % 100 == 0:
+            set_job(impatient, run, {})
+
+    export_run(store, run, tmp_path / "out.jsonl", progress=write_meanwhile)
+    imported, merged = new_store("imported.db"), new_store("merged.db")
+    import_file(imported, tmp_path / "out.jsonl", "run")
+    merge_stores(merged, [store.path])
+    with store.read(), imported.read(), merged.read():
+        assert contents(imported) == contents(merged) == contents(store)
+
+    with pytest.raises(AbsconError, match="deleted meanwhile"):
+        export_run(store, run, io.StringIO(), progress=lambda *_: delete_run(store, run))
 
 
 def test_without_token_values_counts_and_means_remain(store, new_store, tmp_path):
@@ -200,13 +253,18 @@ def test_a_prompts_examples_are_left_out_and_joined_back(store, new_store, tmp_p
     export_run(store, run, export, ExportOptions(prompt_text=False))
     assert "borrowed" not in export.read_text()
 
-    assert import_file(new_store("bare.db"), export, "run").run.settings.backend == "import"
+    bare = import_file(new_store("bare.db"), export, "run")
+    assert bare.run.settings.backend == "import"
     prompt.write_text("Q: {question}\nA:")
     with pytest.raises(AbsconError, match="another prompt"):
         import_file(new_store("wrong.db"), export, "run", prompt=prompt)
     prompt.write_text(settings.prompt)
     copy = import_file(new_store("whole.db"), export, "run", prompt=prompt).run
     assert (copy.settings, copy.prompt_prefix) == (settings, run.prompt_prefix)
+
+    export_run(bare.store, bare.run, export, ExportOptions(prompt_text=False))
+    passed_on = import_file(new_store("next.db"), export, "run", prompt=prompt).run
+    assert passed_on.settings.prompt == settings.prompt
 
 
 def test_json_lines_are_not_written_under_another_formats_name(store, tmp_path):

@@ -1,13 +1,16 @@
 import gzip
 import json
 import random
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from abscon.errors import AbsconError
 from abscon.exchange import import_file
+from abscon.store import StoreBusy, open_store
 from abscon.store.runs import list_runs
 from tests.exchange.runs import answers, contents, rows, sampled_run, says
 
@@ -172,6 +175,18 @@ def test_an_import_interrupted_while_storing_leaves_the_run_as_it_was(store, jso
     with pytest.raises(KeyboardInterrupt):
         import_file(store, jsonl(line("a", 2), line("b", 3)), "run", progress=interrupt)
     assert contents(store) == before
+
+
+def test_an_import_waits_for_an_outside_reader_once_and_before_it_stores(store, jsonl):
+    """Later, each statement that spills SQLite's cache would wait out the whole timeout."""
+    impatient, steps = open_store(store.path, busy_seconds=0.01), []
+    with closing(sqlite3.connect(store.path)) as reader:
+        reader.execute("BEGIN").execute("SELECT count(*) FROM run")
+        with pytest.raises(StoreBusy):
+            import_file(
+                impatient, jsonl(line("a", 1)), "run", progress=lambda what, *_: steps.append(what)
+            )
+    assert steps == ["Reading samples"]
 
 
 def test_files_as_people_save_them(store, tmp_path):

@@ -133,6 +133,12 @@ def test_odd_characters_in_a_path_are_part_of_its_name(tmp_path):
     assert rows(store, "SELECT * FROM runs") == []
 
 
+def test_a_tilde_that_names_no_home_folder_is_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    open_store("~old store.db", create=True)
+    assert list(files_in(tmp_path)) == ["~old store.db"]
+
+
 def test_a_store_that_another_program_holds_is_busy(store):
     impatient = open_store(store.path, busy_seconds=0.01)
     with store.write(), pytest.raises(StoreBusy, match="busy"), impatient.write():

@@ -4,6 +4,8 @@ import subprocess
 import pytest
 
 from abscon.errors import AbsconError
+from abscon.store import open_store
+from abscon.store.spooled_query import spool_query
 from abscon.store.sql import run_query
 from abscon.store.views import VIEWS
 
@@ -62,6 +64,15 @@ def test_limits_repeated_names_and_cancelling(store):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
     with pytest.raises(AbsconError, match="cancelled"):
         run_query(store, endless, cancelled=lambda: True)
+
+
+def test_spooled_rows_can_be_read_twice_and_hold_no_lock(store):
+    query = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
+        SELECT i, iif(i = 1100, 'late', NULL) AS word FROM n, runs"""
+    expected = [{"i": i, "word": "late" if i == 1100 else None} for i in range(1, 1201)]
+    with spool_query(store, query) as rows, open_store(store.path, busy_seconds=0).write(bulk=True):
+        assert list(rows) == list(rows) == expected
+        assert rows.numeric == {"i"}
 
 
 @pytest.mark.skipif(not shutil.which("sqlite3"), reason="the sqlite3 shell is not installed")

@@ -16,14 +16,11 @@ def command(
     """Query the store, read-only. Start with the views runs, questions and samples."""
     from abscon.store import open_store
     from abscon.store.analysis_views import CAUSES, CHECKS, CLUSTERS, VOTES
-    from abscon.store.sql import run_query
+    from abscon.store.spooled_query import spool_query
 
-    names, rows, _ = run_query(open_store(db), query)
-    columns = [
-        Column(name, numeric=all(isinstance(row[place], int | float | None) for row in rows))
-        for place, name in enumerate(names)
-    ]
-    show(Table(columns, [dict(zip(names, row, strict=True)) for row in rows]), format)
+    with spool_query(open_store(db), query) as rows:
+        columns = [Column(name, numeric=name in rows.numeric) for name in rows.columns]
+        show(Table(columns, rows), format)
     for view in () if rows else (CHECKS, CAUSES, VOTES, CLUSTERS):
         if re.search(rf"\b{view.name}\b", query, re.IGNORECASE):
             tell(f"The view {view.name} may not be filled yet. {view.meaning}")
