@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from string import ascii_uppercase
 from typing import NamedTuple
 
 from abscon.analysis import MapPoint
@@ -19,7 +18,8 @@ class Group(NamedTuple):
 
 
 def cluster_group(label: int) -> Group:
-    return Group(ascii_uppercase[label], *series(label))
+    """Numbered as in an export. A letter would pass for a multiple-choice answer."""
+    return Group(f"c{label}", *series(label))
 
 
 def _by_cluster(points: Sequence[MapPoint]) -> list[Group]:

@@ -82,10 +82,14 @@ def draw_keys(app: "AbsconApp") -> None:
         for _, binding, _, _ in reversed(app.main.active_bindings.values())
         if binding.show and binding.tooltip and not binding.system and binding.key != "ctrl+p"
     }
-    always = [item("question_mark", "?", "help"), item("q", "q", "quit")]
+    left, right = list(reversed(shown.values())), [item("question_mark", "?", "help")]
+    if app.history:
+        right.insert(0, item("escape", "esc", "back"))
     if app.size.width >= _ROOMY_WIDTH:
-        always.insert(0, item("ctrl+p", "^p", "commands"))
-    _show(app, "keys", list(reversed(shown.values())), always[: 1 if app.size.width < 100 else 3])
+        right.insert(-1, item("ctrl+p", "^p", "commands"))
+    # Items on the left give way when the line is full.
+    (left if app.size.width < 100 else right).append(item("q", "q", "quit"))
+    _show(app, "keys", left, right)
 
 
 def described_keys(screen: Screen[Any]) -> list[tuple[DOMNode, Binding]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from abscon.resources import DATA
 from abscon.store import StoreBusy, open_store
+from abscon.tasks.files import user_path
 from abscon.tui.app import AbsconApp
 from abscon.tui.pauses import short_pauses
 
@@ -18,7 +19,7 @@ EXAMPLE = DATA / "example.db"
 def open_app(path: Path, *, example: bool = False, theme: str | None = None) -> Iterator[AbsconApp]:
     """A file that is not a store is refused here, before the terminal is taken over."""
     with ExitStack() as stack:
-        path = path.expanduser()
+        path = user_path(path)
         if example:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="abscon-"))
             path = shutil.copyfile(EXAMPLE, Path(folder) / EXAMPLE.name)

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 from abscon.analysis import CAUSES, QuestionSummary
 from abscon.answers.number import parse_number
 
+DISAGREE = "methods disagree"
+
 FILTERS: dict[str, Callable[[QuestionSummary], bool]] = {
     "all": lambda one: True,
     "wrong": lambda one: one.vote.wrong,
     "outvoted": lambda one: one.vote.failure == "outvoted",
     "never found": lambda one: one.vote.failure == "never found",
     "tied": lambda one: one.vote.tied,
-    "methods disagree": lambda one: one.disagree,
+    DISAGREE: lambda one: one.disagree,
     "right": lambda one: one.vote.score is not None and not one.vote.wrong,
     **{f"cause: {cause}": partial(QuestionSummary.has_cause, cause=cause) for cause in CAUSES},
 }

@@ -1,6 +1,6 @@
 """What the user has chosen, which every screen follows, and the store as it was last seen."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,8 @@ class Subset:
 
     title: str
     reasons: dict[str, str]
+    basis: Hashable
+    """The choices under which they were found."""
 
 
 class StoreView(NamedTuple):
@@ -76,7 +78,7 @@ class Workspace:
     """Empty stands for each run's default methods."""
     method: str = "majority"
     choices: Choices = field(default_factory=Choices)
-    subset: Subset | None = None
+    singled_out: Subset | None = None
     question_id: str | None = None
     sample_index: int | None = None
     map_whole_run: bool = False
@@ -111,12 +113,32 @@ class Workspace:
             self.run.run.kind if self.run else "number"
         )
 
+    @property
+    def basis(self) -> Hashable:
+        """What a vote depends on."""
+        return self.run_name, self.method, self.choices
+
+    @property
+    def subset(self) -> Subset | None:
+        """What was outvoted or fixed under other choices need not be so under these."""
+        found = self.singled_out
+        return found if found and found.basis == self.basis else None
+
+    def single_out(self, title: str, data: "RunData", places: Mapping[str, Iterable[int]]) -> None:
+        """For Questions to list. The places are given by their reasons."""
+        reasons = {
+            data.questions[place].question.id: reason
+            for reason, own in places.items()
+            for place in own
+        }
+        self.singled_out = Subset(title, reasons, self.basis)
+
     def load(self, name: str, job: Job) -> "RunData":
         return self.snapshots.get(self.store, name, job)
 
     def choose_run(self, name: str) -> None:
         if name != self.run_name:
-            self.run_name, self.subset, self.trail = name, None, ()
+            self.run_name, self.trail = name, ()
             self.changed()
 
     def poll(self, choose: str | None = None) -> None:
@@ -151,7 +173,7 @@ class Workspace:
         if (name := choose or self.run_name) not in names:
             name = names[-1] if names else ""
         if name != self.run_name:
-            self.run_name, self.subset, self.trail = name, None, ()
+            self.run_name, self.trail = name, ()
         for info in seen.runs:
             unseen = self.snapshots.version(info.name) is None
             if unseen or not self.jobs.foreground:

@@ -12,6 +12,7 @@ from contextlib import closing
 from rich.cells import cell_len
 
 from abscon.exchange import import_file
+from abscon.methods import all_methods, registry, weight
 from abscon.store import open_store
 from abscon.store.questions import QuestionEntry, put_questions
 from abscon.store.runs import delete_run, get_run
@@ -31,6 +32,8 @@ async def test_no_store_is_made_and_one_that_appears_is_shown(tmp_path, built):
         for key in "258":
             await user.press(key)
             assert "abscon sample --model" in user.sees
+        await user.press("i", "4", "slash", "7", "b", "1")
+        assert user.app.page_name == "runs", "a hidden pane has taken the keys"
         assert not list(tmp_path.iterdir())
         path.write_bytes(built.read_bytes())
         await user.press("4")
@@ -127,6 +130,41 @@ async def test_tables_are_copied_and_exported_without_replacing_a_file_unasked(d
         assert [row["question_id"] for row in rows] == [f"q{n}" for n in range(40)]
         await user.press("z")
         assert user.page.grid.region.size == (80, 21)
+
+
+async def test_a_file_name_that_cannot_be_used_is_explained(db, tmp_path):
+    async with using(db) as user:
+        await user.press("e")
+        await user.fill(file="x" * 300)
+        await user.press("enter")
+        assert "name too long" in user.app.screen.refusal
+        await user.fill(file="~runs.csv")
+        await user.press("enter")
+        assert (tmp_path / "~runs.csv").read_text().startswith("run,")
+        await user.press("n")
+        await user.fill(prompt_file="~prompt.txt", data_set="absent.jsonl")
+        await user.press("enter")
+        assert user.app.screen.refusal
+
+
+async def test_a_method_that_fails_can_be_removed(db, monkeypatch):
+    all_methods()
+    monkeypatch.setattr(registry, "_methods", dict(registry._methods))
+
+    @weight()
+    def faulty(samples):
+        """It fails."""
+        raise ZeroDivisionError("oops")
+
+    async with using(db) as user:
+        await user.press("2", "a")
+        await user.fill(spec="faulty")
+        await user.press("enter")
+        assert "oops" in user.page.notice and "remove faulty" in user.page.notice
+        await user.press("d")
+        assert len(user.page.result.report.results) == 5
+        await user.press("4")
+        assert user.page.result
 
 
 async def test_the_example_is_opened_as_a_copy():

@@ -54,6 +54,10 @@ async def test_accuracy_follows_the_options_and_lists_what_a_method_changed(db):
         await user.press("enter")
         assert sorted(one.vote.place for one in user.page.grid.rows) == sorted(page.changes.rows)
         assert "▲ fixed" in user.sees
+        await user.press("o")
+        await user.fill(k="1")
+        await user.press("enter")
+        assert "▲ fixed" not in user.sees and len(user.page.grid.rows) == 40
 
 
 async def test_a_combination_is_built_from_parameters(db):
@@ -112,6 +116,13 @@ async def test_questions_are_filtered_searched_sorted_and_stepped_through(db):
         await user.press("enter", "s", "enter")
         supports = [one.vote.support for one in page.grid.rows]
         assert supports == sorted((one.support for one in votes), reverse=True)
+        assert f"{100 * supports[0]:.0f}%" in user.sees
+        await user.press("f")
+        await user.pick("methods disagree")
+        await user.press("enter")
+        disputed = [one for one in analysis.summarise_questions(main_run(db)) if one.disagree]
+        assert {one.vote.place for one in page.grid.rows} == {one.vote.place for one in disputed}
+        assert disputed
 
 
 async def test_a_vote_shows_slips_shading_and_two_rationales(db):
@@ -169,7 +180,7 @@ async def test_errors_lead_down_to_a_sample(db):
     async with using(db) as user:
         await user.press("7", "g", "enter", "G")
         page, row = user.page, diagnosis.overall.rows["arithmetic"][-1]
-        assert page.rationale.sample.row == page.samples.sample.row == row
+        assert page.rationale.sample.row == page.samples.sample_row == row
         await user.press("enter")
         assert user.page.samples.row.row == row
         await user.press("escape", "b", "j")

@@ -29,13 +29,18 @@ def method_picker(workspace: Workspace) -> Picker:
         if method == _ANOTHER:
             picker.app.push_screen(MethodForm(workspace))
         else:
-            workspace.method, workspace.subset = method, None
+            workspace.method = method
             workspace.changed()
 
     methods = dict.fromkeys(["majority", *workspace.methods, workspace.method])
-    remarks = {method: parse_spec(method).parts[-1].method.role for method in methods}
-    picker = Picker("The method that votes", remarks | {_ANOTHER: ""}, workspace.method, chose)
+    remarks = {method: _summary(method) for method in methods}
+    remarks[_ANOTHER] = "Any method or combination, with its parameters."
+    picker = Picker("The method that votes", remarks, workspace.method, chose)
     return picker
+
+
+def _summary(method: str) -> str:
+    return parse_spec(method).parts[-1].method.summary.replace("`", "")
 
 
 class OptionsForm(Form):

@@ -8,7 +8,8 @@ from textual.app import App
 
 from abscon.errors import AbsconError
 from abscon.exchange.output import open_output
-from abscon.tables import Format, printable, write_table
+from abscon.tables import Format, count_of, printable, write_table
+from abscon.tasks.files import user_path
 from abscon.tui.dialogs.form import Choice, Field, FieldRow, Form
 from abscon.tui.jobs import Job, Jobs
 from abscon.tui.text import visible
@@ -53,14 +54,14 @@ class ExportForm(Form):
             entry.value = stem + _SUFFIXES[self.values["format"]]
 
     def submit(self, values: dict[str, str]) -> None:
-        app, path = self.app, Path(values["file"]).expanduser()
+        app, path = self.app, user_path(values["file"])
         named = [format for format, suffix in _SUFFIXES.items() if suffix == path.suffix.lower()]
         format = cast(Format, named[0] if named else values["format"])
         if not values["file"]:
             copy_table(app, self._jobs, self._source, format)
             self.dismiss()
             return
-        if path.exists() and path != self._to_replace:
+        if path.is_file() and path != self._to_replace:
             self._to_replace = path
             raise AbsconError(f"{path} exists; Enter again replaces it.")
 
@@ -72,7 +73,11 @@ class ExportForm(Form):
             return len(table.rows)
 
         def done(rows: int) -> None:
-            app.notify(visible(f"Wrote {rows:,} rows to {path}."), markup=False)
+            app.notify(visible(f"Wrote {count_of(rows, 'row')} to {path}."), markup=False)
 
-        self._jobs.start(self, "Exporting", write, done)
+        def failed(error: AbsconError) -> None:
+            """Esc also means "go back", so a cancelled export is told of too."""
+            self._jobs.report(AbsconError(f"Nothing was exported. {error}"))
+
+        self._jobs.start(self, "Exporting", write, done, failed)
         self.dismiss()

@@ -126,6 +126,8 @@ class Form(Dialog[None]):
             self.submit(self.values)
         except AbsconError as error:
             self.refuse(error)
+        except OSError as error:
+            self.refuse(AbsconError(f"{error.strerror}; name another file."))
 
     def refuse(self, error: AbsconError) -> None:
         self.refusal = str(error)

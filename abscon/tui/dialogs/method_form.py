@@ -67,7 +67,7 @@ class MethodForm(Form):
     def submit(self, values: dict[str, str]) -> None:
         workspace, spec = self.workspace, str(parse_spec(values["spec"].removesuffix("+")))
         workspace.chosen_methods = tuple(dict.fromkeys([*workspace.methods, spec]))
-        workspace.method, workspace.subset = spec, None
+        workspace.method = spec
         self.dismiss()
         workspace.changed()
 

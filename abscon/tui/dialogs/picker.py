@@ -20,6 +20,8 @@ class Picker(Dialog[None]):
         super().__init__(title, enter="choose")
         self._remarks, self._present, self._chose = remarks, present, chose
         self.grid: Grid[str] = Grid()
+        longest = (max(map(len, texts)) for texts in (remarks, remarks.values()))
+        self.frame.styles.width = max(sum(longest) + 8, 36)
 
     def parts(self) -> ComposeResult:
         yield self.grid
@@ -27,7 +29,7 @@ class Picker(Dialog[None]):
     def on_mount(self) -> None:
         columns: list[Col[str]] = [
             Col("", line, most=40),
-            Col("", lambda name: line(self._remarks[name], MUTED), width=4, flex=1, right=True),
+            Col("", lambda name: line(self._remarks[name], MUTED), width=4, flex=1),
         ]
         self.grid.fill(columns, list(self._remarks), at=lambda name: name == self._present)
 

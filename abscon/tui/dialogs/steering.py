@@ -1,12 +1,12 @@
 """Start, top up, embed, pause, resume and cancel runs. The daemon does the sampling."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from textual.app import App
 
 from abscon.embedding.names import FEATURIZERS
+from abscon.engine.source import MODELS
 from abscon.errors import AbsconError
 from abscon.sampling import control
 from abscon.sampling.defaults import SCHEDULES
@@ -14,12 +14,11 @@ from abscon.sampling.plan import DEFAULT_SAMPLES, Plan, check_plan
 from abscon.store import Store, open_store
 from abscon.store.runs import Run
 from abscon.tasks import PUBLIC_DATASETS
+from abscon.tasks.files import user_path
 from abscon.tui.dialogs.form import YES_NO, Field, Form, whole_number
 from abscon.tui.text import plain, visible
 from abscon.tui.theme import ACCENT
 from abscon.tui.workspace import RunInfo, Workspace
-
-_MODELS = ("phi-1.5", "phi-2", "llama-2-7b", "mistral-7b")
 
 
 def steer(app: App[Any], workspace: Workspace, what: str) -> None:
@@ -75,9 +74,9 @@ class NewRunForm(_SteeringForm):
         fields = [
             Field(
                 "model",
-                _MODELS[0],
-                f"{', '.join(_MODELS)}, a Hub id, a folder, or a server's name for it.",
-                suggestions=_MODELS,
+                next(iter(MODELS)),
+                f"{', '.join(MODELS)}, a Hub id, a folder, or a server's name for it.",
+                suggestions=list(MODELS),
             ),
             Field(
                 "data set",
@@ -124,7 +123,7 @@ class NewRunForm(_SteeringForm):
             temperatures=values["temperatures"] or None,
             until_confident=values["stop early"] == "yes",
             featurizer=values["featurizer"] or Plan.featurizer,
-            prompt=Path(values["prompt file"]).expanduser() if values["prompt file"] else None,
+            prompt=user_path(values["prompt file"]) if values["prompt file"] else None,
             base_urls=tuple(values["server"].split()),
             name=values["name"] or None,
         )

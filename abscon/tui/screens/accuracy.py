@@ -17,7 +17,7 @@ from abscon.analysis.tables.accuracy import report_notes
 from abscon.tui.dialogs.method_form import MethodForm
 from abscon.tui.jobs import Job
 from abscon.tui.screens.page import Page, Visit
-from abscon.tui.text import dotted, labelled, lines, percent, plain
+from abscon.tui.text import dotted, key_hint, labelled, lines, percent, plain
 from abscon.tui.theme import CAUTION, MUTED, RIGHT, WRONG
 from abscon.tui.widgets import forest
 from abscon.tui.widgets.by_runs import ByRuns
@@ -25,7 +25,7 @@ from abscon.tui.widgets.changes import Changes
 from abscon.tui.widgets.columns import Col
 from abscon.tui.widgets.grid import Grid
 from abscon.tui.widgets.reader import Reader
-from abscon.tui.workspace import Subset, Workspace
+from abscon.tui.workspace import Workspace
 
 
 class Scored(NamedTuple):
@@ -106,28 +106,29 @@ class AccuracyPage(Page[Scored]):
     @on(Grid.Selected, "#methods, #by-runs")
     def _list_changes(self) -> None:
         if self.result and (row := self.grid.row) and not row.unavailable:
-            data, workspace = self.result.data, self.workspace
-            reasons = {
-                data.questions[place].question.id: reason
-                for reason, places in {"▲ fixed": row.fixed, "▼ broke": row.broken}.items()
-                for place in places
-            }
-            subset = Subset("against majority", reasons)
-            workspace.method, workspace.subset = row.method, subset if row.difference else None
+            self.workspace.method, self.workspace.singled_out = row.method, None
+            if row.difference:
+                places = {"▲ fixed": row.fixed, "▼ broke": row.broken}
+                self.workspace.single_out("against majority", self.result.data, places)
             self.post_message(Visit("questions"))
 
     def action_add(self) -> None:
         self.app.push_screen(MethodForm(self.workspace))
 
     def action_remove(self) -> None:
-        if self.result and (row := self.grid.row) and len(self.grid.rows) > 1:
-            workspace = self.workspace
+        workspace = self.workspace
+        if not self.result:  # The method that was added last may be what failed.
+            *kept, last = workspace.chosen_methods
+            workspace.chosen_methods = tuple(kept)
+            if workspace.method == last:
+                workspace.method = "majority"
+        elif row := self.grid.row:
             workspace.chosen_methods = tuple(
                 method
                 for method in workspace.methods
                 if str(settle_spec(method, workspace.options)) != row.method
             )
-            workspace.changed()
+        workspace.changed()
 
     def action_step_k(self, step: int) -> None:
         if self.result:
@@ -139,7 +140,13 @@ class AccuracyPage(Page[Scored]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "step_k":
             return self.result is not None and not self.result.report.stopped_early
-        return action != "remove" or (self.result is not None and len(self.grid.rows) > 1)
+        if action == "remove":
+            return len(self.grid.rows) > 1 if self.result else bool(self.workspace.chosen_methods)
+        return super().check_action(action, parameters)
+
+    def ways_out(self) -> list[Content]:
+        remove = [key_hint("d", f"remove {last}") for last in self.workspace.chosen_methods[-1:]]
+        return [*super().ways_out(), *remove]
 
     def _columns(self, report: analysis.Report) -> list[Col[MethodResult]]:
         rows = report.results
@@ -151,6 +158,9 @@ class AccuracyPage(Page[Scored]):
         def count(places: Callable[[MethodResult], int]) -> Callable[[MethodResult], str]:
             return lambda one: f"{places(one):,}" if one.difference else ""
 
+        def samples(one: MethodResult) -> str:
+            return f"{one.samples:.1f}" if one.samples else ""
+
         return [
             Col("method", name, most=self.app.size.width // 3),
             *forest.accuracy_columns("acc.", lambda one: one.accuracy, scale),
@@ -158,12 +168,7 @@ class AccuracyPage(Page[Scored]):
             Col("fixed", count(lambda one: len(one.fixed)), right=True, needs=120),
             Col("broke", count(lambda one: len(one.broken)), right=True, needs=120),
             Col("ceiling", lambda one: percent(one.ceiling), right=True, needs=160),
-            Col(
-                "samples",
-                lambda one: f"{one.samples or 0:.1f}" * bool(one.samples),
-                right=True,
-                needs=170,
-            ),
+            Col("samples", samples, right=True, needs=170),
         ]
 
     def _describe(self) -> None:

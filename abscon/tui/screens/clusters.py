@@ -1,6 +1,5 @@
 """A map of one question's samples, or of the whole run's, linked to tables of them."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import ClassVar
 
@@ -32,14 +31,15 @@ Mapped = tuple[analysis.RunData, ClusterMap]
 
 class ClustersPage(QuestionPage[Mapped]):
     HELP = (
-        "Samples placed by their embeddings; equal texts share a point. Clusters are found by "
-        "k-means among the embeddings, not on the map. A large run is mapped by a seeded choice "
-        "of its samples.\n\n"
+        "Samples placed by their embeddings; equal texts share a point. Clusters, from c0, the "
+        "largest, are found by k-means among the embeddings, not on the map. A large run is "
+        "mapped by a seeded choice of its samples.\n\n"
         "Click a point, or move in the table of points, to read it; Enter opens its vote. Moving "
         "over a cluster picks its most central rationale. The wheel zooms and dragging pans; "
         "with the map in focus, so do + and - and the arrows."
     )
     FOLLOWS = False
+    DESPITE_NOTICE = ("turn", "whole", "project", "featurizers")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("w", "whole", "run/question", tooltip="Map the whole run, or one question"),
         Binding("t", "project", "t-SNE/PCA", tooltip="Switch between t-SNE and PCA"),
@@ -99,7 +99,7 @@ class ClustersPage(QuestionPage[Mapped]):
             count += f" of {found.samples:,}"
         title = [
             {"pca": "PCA", "tsne": "t-SNE"}[found.projection],
-            found.question_id or f"{count} samples",
+            f"question {found.question_id}" if found.question_id else f"{count} samples",
             "masked " * found.features.masked + found.features.featurizer,
         ]
         self.plot.entitle(dotted(title))
@@ -110,7 +110,9 @@ class ClustersPage(QuestionPage[Mapped]):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (action == "turn" and self.workspace.map_whole_run)
+        if action == "turn" and self.workspace.map_whole_run:
+            return False
+        return super().check_action(action, parameters)
 
     @on(Grid.Moved, "#points")
     def _read(self) -> None:
@@ -169,11 +171,10 @@ class ClustersPage(QuestionPage[Mapped]):
         points = self.points.rows
         groups = list(COLOURINGS.values())[self.colouring.index](points)
         marks = [Mark(p.x, p.y, g.sign, g.style) for p, g in zip(points, groups, strict=True)]
-        sizes = Counter(groups)
-        order = sorted(sizes, key=lambda one: (SIGNS.find(one.sign) % 99, one.name))
-        keys = (
-            plain(one.sign, one.style) + line(f"{one.name}", MUTED).pad_left(1) for one in order
+        order = sorted(
+            set(groups), key=lambda one: (one.sign not in SIGNS, SIGNS.find(one.sign), one.name)
         )
+        keys = (plain(f"{one.sign} ", one.style) + line(one.name, MUTED) for one in order)
         self.plot.draw([], marks, Content("  ").join(keys))
 
 

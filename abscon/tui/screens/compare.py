@@ -17,7 +17,7 @@ from abscon.tui.widgets import forest
 from abscon.tui.widgets.columns import Col
 from abscon.tui.widgets.grid import Grid
 from abscon.tui.widgets.reader import Reader
-from abscon.tui.workspace import Subset, Workspace
+from abscon.tui.workspace import Workspace
 
 
 class Compared(NamedTuple):
@@ -85,11 +85,7 @@ class ComparePage(Page[Compared]):
         if self.result and (row := self.grid.row) and not row.unavailable:
             comparison, data = self.result
             places = {"▲ better": row.better, "▼ worse": row.worse}
-            reasons = {
-                data.questions[place].question.id: reason
-                for reason, own in places.items()
-                for place in own
-            }
-            self.workspace.run_name, self.workspace.method = comparison.second, row.method
-            self.workspace.subset = Subset(f"against {comparison.first}", reasons)
+            self.workspace.method = row.method
+            self.workspace.choose_run(comparison.second)
+            self.workspace.single_out(f"against {comparison.first}", data, places)
             self.post_message(Visit("questions"))

@@ -1,6 +1,7 @@
 """Accuracy by k, by temperature, by tokens spent and by coverage."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -36,8 +37,12 @@ class CurvesPage(Page[Curves]):
         "right answer at all. Recomputed answers have a higher ceiling than written ones.\n\n"
         "k: samples a question, averaged over subsets. temperature: the vote among the samples "
         "of one temperature. tokens: the same as k, at its cost. coverage: accuracy when the "
-        "least sure votes are withheld."
+        "least sure votes are withheld.\n\n"
+        "○ is for reference. pass@k: how often k samples hold a right answer as written. "
+        "one sample: the share of samples that are right.\n\n"
+        "Tab goes to the plot, where + and - zoom and the arrows pan."
     )
+    DESPITE_NOTICE = ("axis",)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x,right_square_bracket", "axis(1)", "next axis", tooltip="Show the next axis"),
         Binding("X,left_square_bracket", "axis(-1)", show=False, tooltip="Show the axis before"),
@@ -75,9 +80,11 @@ class CurvesPage(Page[Curves]):
             """Method by method, so that a large run's first curves need not wait for its last."""
             data = workspace.load(name, job)
             found = Curves(name, axis, [], [])
-            for method in methods:
+            for at, method in enumerate(methods):
                 if found.curves and not job.background and job.seconds > _PATIENCE_SECONDS:
-                    workspace.jobs.meanwhile(job, partial(self.present, found))
+                    notes = [f"Still to come: {', '.join(methods[at:])}.", *found.notes]
+                    so_far = replace(found, notes=notes)
+                    workspace.jobs.meanwhile(job, partial(self.present, so_far))
                 found = _joined(found, analysis.curves(data, axis, [method], options, job))
             return found
 

@@ -22,7 +22,7 @@ from abscon.tui.widgets.grid import Grid
 from abscon.tui.widgets.pane import Pane
 from abscon.tui.widgets.rationale import Rationale, cause_label, cause_sign
 from abscon.tui.widgets.wrong_samples import WrongSamples
-from abscon.tui.workspace import Subset, Workspace
+from abscon.tui.workspace import Workspace
 
 Diagnosed = tuple[analysis.RunData, Diagnosis]
 
@@ -31,7 +31,10 @@ class ErrorsPage(Page[Diagnosed]):
     HELP = (
         "Each wrong sample has one cause:\n"
         + "".join(f"  {cause}: {meaning}\n" for cause, meaning in analysis.CAUSE_MEANINGS.items())
-        + "\nMove over a cause to list its samples, and Enter to go down to them; Enter on a "
+        + "\nA vote that is not right is:\n"
+        + "".join(f"  {failure}: {meaning}\n" for failure, meaning in analysis.FAILURES.items())
+        + "A tie counts as wrong here; Accuracy gives it part of a point.\n"
+        "\nMove over a cause to list its samples, and Enter to go down to them; Enter on a "
         "sample opens its vote. Moving over a temperature or a question type narrows the list to "
         "it. Enter on a kind of wrong vote lists those questions."
     )
@@ -69,15 +72,14 @@ class ErrorsPage(Page[Diagnosed]):
         counts = {cause: len(rows) for cause, rows in overall.rows.items()}
         cause = cause or max(counts, key=counts.__getitem__)
         columns = _chart("cause", counts, cause_label, lambda one: cause_sign(one)[1])
-        meaning: Col[Cause] = Col(
-            "", lambda one: plain(analysis.CAUSE_MEANINGS[one], MUTED), most=40, needs=85
-        )
-        self.causes.fill([*columns, meaning], analysis.CAUSES, at=lambda one: one == cause)
+        columns.append(_meanings(analysis.CAUSE_MEANINGS))
+        self.causes.fill(columns, analysis.CAUSES, at=lambda one: one == cause)
         self.causes.entitle(f"{overall.wrong:,} of {overall.samples:,} samples wrong")
         self.causes.table = lambda raw, progress: tables.cause_table(diagnosis, raw=raw)
 
         lost = {failure: len(places) for failure, places in diagnosis.failures.items()}
         lost_columns = _chart("vote", lost, plain, lambda _: WRONG)
+        lost_columns.append(_meanings(analysis.FAILURES))
         self.failures.fill(lost_columns, list(lost), at=lambda one: one == failure)
         scored = int(diagnosis.evaluation.scored.sum())
         self.failures.entitle(f"{sum(lost.values()):,} of {scored:,} votes wrong")
@@ -114,14 +116,15 @@ class ErrorsPage(Page[Diagnosed]):
     def _list_questions(self) -> None:
         if self.result and (failure := self.failures.row):
             data, diagnosis = self.result
-            ids = (data.questions[place].question.id for place in diagnosis.failures[failure])
-            self.workspace.subset = Subset(failure, dict.fromkeys(ids, ""))
+            self.workspace.single_out(failure, data, {"": diagnosis.failures[failure]})
             self.post_message(Visit("questions"))
 
     @on(Grid.Selected, "#wrong-samples")
     def _open(self) -> None:
-        if one := self.samples.sample:
-            self.workspace.question_id, self.workspace.sample_index = one.question.id, one.index
+        if self.result and (row := self.samples.sample_row) is not None:
+            data = self.result[0]
+            self.workspace.question_id = data.questions[data.owners[row]].question.id
+            self.workspace.sample_index = int(data.samples.indices[row])
             self.post_message(Visit("vote"))
 
     def action_breakdown(self) -> None:
@@ -163,6 +166,10 @@ class ErrorsPage(Page[Diagnosed]):
 
 def _group_name(one: CauseTotals) -> Content:
     return line("unknown" if one.group is None else str(one.group))
+
+
+def _meanings(meanings: dict[R, str]) -> Col[R]:
+    return Col("", lambda one: plain(meanings[one], MUTED), most=46, needs=76)
 
 
 def _chart(

@@ -33,7 +33,9 @@ class Measured(NamedTuple):
 class FeaturizersPage(Page[Measured]):
     HELP = (
         "Two k-means clusters within each question, by each embedding that the run has. Enter "
-        "makes one the featurizer of every screen; f on the Runs screen adds another.\n\n"
+        "makes one the featurizer of every screen; f on the Runs screen adds another. The "
+        "silhouette is near 1 where the clusters stand well apart, and near 0 where they blend."
+        "\n\n"
         "The second table tests, for the featurizer in use, whether clusters tell arithmetic "
         "errors from reasoning errors, and wrong samples from right ones."
     )
@@ -80,7 +82,7 @@ class FeaturizersPage(Page[Measured]):
         self.tests.fill(columns, tests, empty=untested or "No question has two groups to compare.")
         self.tests.table = lambda raw, progress: separation_table(tests, raw=raw)
         notes = [*featurizer_table(run, scores).notes, *separation_table(tests).notes]
-        self.notes.show(lines([*map(plain, notes), forest.legend()]))
+        self.notes.show(lines([*map(plain, notes), forest.legend("above chance", "below")]))
         self.lacking = any(one.unavailable for one in scores)
 
     def on_grid_selected(self, selected: Grid.Selected) -> None:

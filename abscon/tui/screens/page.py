@@ -38,6 +38,8 @@ class Page(Container, Generic[T]):
     HELP: ClassVar[str] = ""
     FOLLOWS: ClassVar[bool] = True
     """Whether it is drawn again as samples arrive, or only when the user comes back to it."""
+    DESPITE_NOTICE: ClassVar[tuple[str, ...]] = ()
+    """The actions that apply while a notice stands in for the panes."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         super().__init__(id=name)
@@ -57,7 +59,7 @@ class Page(Container, Generic[T]):
 
     def inputs(self) -> Hashable:
         """The choices that the result depends on."""
-        return self.workspace.run_name, self.workspace.method, self.workspace.choices
+        return self.workspace.basis
 
     def version(self) -> Hashable:
         """The state of the store that it depends on."""
@@ -74,6 +76,19 @@ class Page(Container, Generic[T]):
         with self.body:
             yield from self.panes()
         yield self._notice
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not self.notice or (action in self.DESPITE_NOTICE and bool(self.workspace.runs))
+
+    def ways_out(self) -> list[Content]:
+        """Keys that may get past a failure."""
+        workspace = self.workspace
+        keys = [
+            ("r", "another run", len(workspace.runs) > 1),
+            ("o", "change the options", workspace.choices != Choices()),
+            ("m", "another method", workspace.method != "majority"),
+        ]
+        return [key_hint(key, meaning) for key, meaning, applies in keys if applies]
 
     def enter(self) -> None:
         self.display = True
@@ -150,15 +165,11 @@ class Page(Container, Generic[T]):
     def _fail(self, error: AbsconError) -> None:
         self.result, self.lacking = None, True
         self.remove_class("-stale")
-        hints = [key_hint("r", "another run")] if len(self.workspace.runs) > 1 else []
+        hints = self.ways_out()
         if "abscon embed" in str(error):
             hints.append(key_hint("1, f", "add a featurizer from here"))
         if isinstance(error, Cancelled):
             self._version, hints = Cancelled, [key_hint("ctrl+r", "start again")]
-        elif self.workspace.choices != Choices():
-            hints.append(key_hint("o", "change the options"))
-        if self.workspace.method != "majority":
-            hints.append(key_hint("m", "another method"))
         self.tell(lines([plain(str(error)), Content(), Content("   ").join(hints)]).rstrip())
 
     def _welcome(self) -> Content:

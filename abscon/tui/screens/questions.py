@@ -1,6 +1,7 @@
 """The run's questions with their votes: searched, filtered and sorted."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
@@ -16,7 +17,7 @@ from abscon.analysis.tables import answers_table
 from abscon.analysis.tables.answers import spell_winners
 from abscon.tui.dialogs.picker import Picker
 from abscon.tui.jobs import Job
-from abscon.tui.question_views import FILTERS, SORTS, View
+from abscon.tui.question_views import DISAGREE, FILTERS, SORTS, View
 from abscon.tui.screens.page import Page, Visit
 from abscon.tui.text import dotted, graded, labelled, line, lines, percent, plain
 from abscon.tui.theme import CAUTION, MUTED, RIGHT, WRONG
@@ -35,8 +36,8 @@ class Listed(NamedTuple):
     summaries: list[QuestionSummary]
     rows: list[QuestionSummary]
     ids: list[str]
-    counts: dict[str, int]
-    """How many questions each filter keeps."""
+    counts: dict[str, str]
+    """How many questions each filter keeps, where that is known."""
 
 
 class QuestionsPage(Page[Listed]):
@@ -84,7 +85,9 @@ class QuestionsPage(Page[Listed]):
     def work(self) -> Callable[[Job], Listed]:
         workspace, view, before = self.workspace, self.view, self.result
         name, subset = workspace.run_name, workspace.subset
-        source = workspace.method, tuple(workspace.methods), workspace.options
+        # The other methods take most of the time, and only one filter needs their votes.
+        rivals = tuple(workspace.methods) if view.filter == DISAGREE else (workspace.method,)
+        source = workspace.method, rivals, workspace.options
         self._subset = subset
 
         def summarise(job: Job) -> Listed:
@@ -96,7 +99,9 @@ class QuestionsPage(Page[Listed]):
                 every = analysis.summarise_questions(data, *source, job)
             own = [one for one in every if _id(one) in subset.reasons] if subset else every
             rows = view.arrange(own)
-            counts = {name: sum(map(keeps, own)) for name, keeps in FILTERS.items()}
+            counts = {name: f"{sum(map(keeps, own)):,}" for name, keeps in FILTERS.items()}
+            if view.filter != DISAGREE:
+                counts[DISAGREE] = ""
             return Listed(data, source, every, rows, list(map(_id, rows)), counts)
 
         return summarise
@@ -104,7 +109,7 @@ class QuestionsPage(Page[Listed]):
     def show(self, result: Listed) -> None:
         workspace, view, subset = self.workspace, self.view, self._subset
         wanted, workspace.trail = workspace.question_id, result.ids
-        columns = _columns(result, subset)
+        columns = _columns(result, subset, view.sort)
         empty = "No question matches; esc clears the search and the filter."
         self.grid.fill(columns, result.rows, at=lambda one: _id(one) == wanted, empty=empty)
         order = f"by {view.sort} {'↓' if view.descending else '↑'}"
@@ -128,7 +133,7 @@ class QuestionsPage(Page[Listed]):
         if self.search.display or self.view.filter != "all":
             self._look_at(View(sort=self.view.sort, descending=self.view.descending))
             return True
-        self.workspace.subset = None
+        self.workspace.singled_out = None
         return False
 
     def on_grid_moved(self, moved: Grid.Moved) -> None:
@@ -140,7 +145,7 @@ class QuestionsPage(Page[Listed]):
         workspace, question, data = self.workspace, one.vote.question, self.result.data
         workspace.question_id, workspace.sample_index = question.id, None
         gold = None if question.gold is None else labelled("gold", question.gold)
-        self.preview.entitle(dotted([question.id, question.type, gold]))
+        self.preview.entitle(dotted([f"Question {question.id}", question.type, gold]))
         causes = [
             cause_label(cause) + plain(f" {count}", "bold")
             for cause, count in zip(analysis.CAUSES, one.cause_counts, strict=True)
@@ -179,8 +184,7 @@ class QuestionsPage(Page[Listed]):
 
     def action_filter(self) -> None:
         if self.result:
-            counts = {name: f"{count:,}" for name, count in self.result.counts.items()}
-            self.app.push_screen(Picker("Show", counts, self.view.filter, self._filter))
+            self.app.push_screen(Picker("Show", self.result.counts, self.view.filter, self._filter))
 
     def action_sort(self) -> None:
         self.app.push_screen(
@@ -206,7 +210,11 @@ def _id(one: QuestionSummary) -> str:
     return one.vote.question.id
 
 
-def _columns(listed: Listed, subset: Subset | None) -> Sequence[Col[QuestionSummary]]:
+def _type(one: QuestionSummary) -> str:
+    return one.vote.question.type or ""
+
+
+def _columns(listed: Listed, subset: Subset | None, sort: str) -> Sequence[Col[QuestionSummary]]:
     def reason(one: QuestionSummary) -> Content:
         text = subset.reasons[_id(one)] if subset else ""
         return plain(text, RIGHT if text.startswith("▲") else WRONG)
@@ -220,17 +228,22 @@ def _columns(listed: Listed, subset: Subset | None) -> Sequence[Col[QuestionSumm
         figure = plain(f"{percent(one.vote.support, 0):>3}% ")
         return figure + bar(one.vote.support, width - 5, MUTED, track=True)
 
+    has_gold = listed.data.has_gold
     columns: list[Col[QuestionSummary]] = [
         *([Col("change", reason)] if subset and any(subset.reasons.values()) else []),
         Col("id", lambda one: line(_id(one), MUTED), most=12),
         Col("question", lambda one: one.vote.question.text, width=12, flex=1),
         Col("vote", vote, width=10),
         Col("gold", lambda one: one.vote.question.gold or "", most=7),
-        Col("support", draw=support, width=11, needs=100),
+        Col("support", draw=support, width=11, needs=90 * has_gold),
         Col("right", lambda one: f"{one.right_samples}/{one.samples}", right=True),
         Col("outcome", lambda one: outcome(one.vote.failure, one.vote.score), width=11),
-        Col("cause", lambda one: cause_label(one.cause), width=12, needs=110),
+        Col("cause", lambda one: cause_label(one.cause), width=12, needs=105),
+        *([Col("type", _type, most=14)] if sort == "type" else []),
     ]
-    if listed.data.has_gold:
-        return columns
-    return [*columns[:-5], Col("support", draw=support, width=11)]
+    # The column that gives the order shows at any width.
+    return [
+        replace(column, needs=0) if column.title == sort else column
+        for column in columns
+        if has_gold or column.title not in ("gold", "right", "outcome", "cause")
+    ]

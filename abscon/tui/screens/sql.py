@@ -17,7 +17,7 @@ from abscon.errors import AbsconError
 from abscon.store.sql import QueryResult, run_query
 from abscon.store.view import View
 from abscon.store.views import VIEWS
-from abscon.tables import Column, Table
+from abscon.tables import Column, Table, count_of
 from abscon.tui.jobs import Job
 from abscon.tui.screens.page import Page
 from abscon.tui.sql_examples import EXAMPLES, for_run
@@ -82,7 +82,7 @@ class SqlPage(Page[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "leave_editor":
             return self.screen.focused is self.editor and not self.workspace.jobs.foreground
-        return True
+        return super().check_action(action, parameters)
 
     def action_leave_editor(self) -> None:
         self.screen.set_focus(self.results if self.results.rows else self.catalogue)
@@ -165,9 +165,7 @@ class SqlPage(Page[None]):
         ]
         self.results.fill(columns, result.rows, empty="No rows.")
         self.results.scroll_to(x=0, animate=False)
-        count = (
-            f"{'First ' * result.truncated}{len(result.rows):,} row{'s' * (len(result.rows) != 1)}"
-        )
+        count = "First " * result.truncated + count_of(len(result.rows), "row")
         lacking = " · some runs' findings could not be stored" * (not filled)
         self.results.entitle(f"{count} · {seconds:.2f} s{lacking}")
         self._read()

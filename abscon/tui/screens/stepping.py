@@ -26,6 +26,8 @@ class QuestionPage(Page[T]):
         Binding("p", "turn(-1)", show=False, tooltip="Go to the question before"),
     ]
 
+    DESPITE_NOTICE: ClassVar[tuple[str, ...]] = ("turn",)
+
     data: RunData | None = None
     shown_id: str | None = None
 

@@ -88,7 +88,7 @@ class VotePage(QuestionPage[Voted]):
         gold = plain("no gold answer", CAUTION)
         if question.gold is not None:
             gold = labelled("gold", line(question.gold, f"bold {RIGHT}"))
-        self.question.entitle(dotted([question.id, question.type, gold]))
+        self.question.entitle(dotted([f"Question {question.id}", question.type, gold]))
         self.question.border_subtitle = self.position()
         self.question.show(question_text(question.text, question.choices), question.text)
         self.tally.show_ballot(ballot)

@@ -17,7 +17,8 @@ from abscon.tui.widgets.columns import Col
 from abscon.tui.widgets.grid import Grid
 from abscon.tui.workspace import Workspace
 
-_NEWEST = 4
+_MOST_UNMARKED = 4
+"""As many as fit in 80 columns."""
 
 
 class ByRuns(Grid[Spec]):
@@ -30,10 +31,11 @@ class ByRuns(Grid[Spec]):
         self.display = False
 
     def names(self) -> list[str]:
-        """The marked runs, or else the newest that have gold answers; and the present one."""
+        """The present run, with the marked ones or else the newest that have gold answers."""
         workspace = self.workspace
         graded = [info.name for info in workspace.runs if info.counts.graded_samples]
-        wanted = {*(workspace.marked or graded[-_NEWEST:]), workspace.run_name}
+        others = [name for name in graded if name != workspace.run_name]
+        wanted = {*(workspace.marked or others[1 - _MOST_UNMARKED :]), workspace.run_name}
         return [info.name for info in workspace.runs if info.name in wanted]
 
     def refill(self) -> None:
@@ -53,14 +55,20 @@ class ByRuns(Grid[Spec]):
             specs = distinct_specs(workspace.load(workspace.run_name, job), methods, options)
             return specs, {name: report(name, job) for name in names}
 
+        def failed(error: AbsconError) -> None:
+            self._asked = None
+            self.entitle(f"Methods by runs: {error} ctrl+r starts again.")
+
         if self.display:
-            renewed = self._asked == (names, methods, options)
+            renewed = self.table is not None and self._asked == (names, methods, options)
             self._asked = names, methods, options
             if not renewed:
                 self.table = None
                 self.entitle("Methods by runs: being scored…")
                 self.add_class("-stale")
-            workspace.jobs.start(self, "Scoring runs", score, self._show, background=renewed)
+            workspace.jobs.start(
+                self, "Scoring runs", score, self._show, failed, background=renewed
+            )
 
     def action_slide(self, direction: int) -> None:
         names = self.names()

@@ -21,8 +21,9 @@ class Editor(TextArea):
     """It colours words itself: Textual's highlighting needs a package of compiled grammars."""
 
     def __init__(self) -> None:
-        super().__init__(placeholder="SELECT * FROM samples LIMIT 5", highlight_cursor_line=False)
-        self.border_title = "Query, read-only"
+        hint = "Type a SELECT here, and ctrl+r runs it. It cannot change the store."
+        super().__init__(placeholder=hint, highlight_cursor_line=False)
+        self.border_title = "Query"
 
     def get_line(self, line_index: int) -> Text:
         text = super().get_line(line_index)

@@ -25,8 +25,8 @@ def verdict(difference: Difference | None, p_holm: float | None) -> tuple[str, s
     return ("▲", RIGHT) if difference.delta > 0 else ("▼", WRONG)
 
 
-def legend() -> Content:
-    signs = (("▲ better", RIGHT), ("▼ worse", WRONG), ("○ within noise", MUTED))
+def legend(above: str = "better", below: str = "worse") -> Content:
+    signs = ((f"▲ {above}", RIGHT), (f"▼ {below}", WRONG), ("○ within noise", MUTED))
     return dotted([*(plain(*sign) for sign in signs), plain("95% intervals, p by Holm", MUTED)])
 
 

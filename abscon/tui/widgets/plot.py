@@ -207,7 +207,10 @@ class Plot(Pane):
             own[:0] = [(c, MUTED) for c in label.rjust(_LABEL_WIDTH)]
             own.insert(_LABEL_WIDTH, ("┤" if label else "│", FAINT))
         rule, labels = list(" " * _LABEL_WIDTH + "└" + "─" * width), [" "] * (self._left + width)
+        counted = not (self._points[:, 0] % 1).any()
         for x in round_values(left, right, min(width // 7, 12)):
+            if counted and x % 1:
+                continue
             at, label = self._left + min(int(self._project((x, top))[0]), width - 1), f"{x:g}"
             start = min(at - len(label) // 2, len(labels) - len(label))
             rule[at], labels[start : start + len(label)] = "┬", label

@@ -41,7 +41,7 @@ def marked_text(one: BallotSample, shaded: bool = False) -> Content:
             spans.append(Span(step.result_start, step.result_end, f"bold strike {WRONG}"))
             added[step.result_end] = plain(f" ⟨{step.right}⟩", f"bold {RIGHT}")
         if step.slip or one.evidence == (step.start, step.end):
-            spans.append(Span(step.start, step.result_start, "bold"))
+            spans.append(Span(step.start, step.result_end, "bold"))
     if one.answer:
         colour = {True: RIGHT, False: WRONG, None: ACCENT}[one.correct]
         spans.append(Span(one.answer.start, one.answer.end, f"bold reverse {colour}"))

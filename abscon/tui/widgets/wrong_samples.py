@@ -34,10 +34,6 @@ class WrongSamples(Grid[int]):
     def sample_row(self) -> int | None:
         return None if self.row is None else int(self._wrong[self.row])
 
-    @property
-    def sample(self) -> WrongSample | None:
-        return self._read.get(self.cursor)
-
     def list_rows(self, data: RunData, rows: Ints, keep_place: bool) -> None:
         def table(raw: bool, progress: Progress) -> Table:
             found: list[WrongSample] = []
@@ -78,23 +74,18 @@ class WrongSamples(Grid[int]):
         def question_id(at: int) -> Content:
             return line(data.questions[data.owners[self._wrong[at]]].question.id, MUTED)
 
+        def index(at: int) -> Content:
+            return plain(str(data.samples.indices[self._wrong[at]]), MUTED)
+
+        def answer(one: WrongSample) -> Content:
+            return line(one.answer or "none", WRONG)
+
         return [
             Col("id", question_id, most=11),
-            Col(
-                "#",
-                once_read(lambda one: plain(str(one.index), MUTED)),
-                width=2,
-                right=True,
-                needs=50,
-            ),
+            Col("#", index, right=True, needs=50),
             Col("t", once_read(lambda one: temperature(one.temperature)), width=4, needs=70),
             Col("gold", once_read(lambda one: one.question.gold or ""), width=7, needs=50),
-            Col(
-                "answer",
-                once_read(lambda one: line(one.answer or "none", WRONG)),
-                width=7,
-                needs=50,
-            ),
+            Col("answer", once_read(answer), width=7, needs=50),
             Col("recomputed", once_read(lambda one: one.recomputed or ""), width=10, needs=70),
             Col("evidence", once_read(evidence), width=10, flex=1),
         ]
