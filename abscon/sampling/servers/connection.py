@@ -3,7 +3,9 @@
 import asyncio
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import cache
 from time import monotonic
 from typing import Any
 
@@ -33,16 +35,16 @@ class Connection:
         self._secrets = secrets
         self._heard_at = monotonic()
         self._noticed = False
-        self._client = httpx2.AsyncClient(
-            headers={"Authorization": address.authorization} if address.authorization else None,
-            timeout=httpx2.Timeout(None, connect=QUICK_SECONDS),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16),
-            # A proxy from the environment would reach its own loopback, not ours.
-            trust_env=address.base.host not in _LOOPBACK,
-        )
+        self._url_of = cache(address.url_of)
+        # A proxy from the environment would reach its own loopback, not ours.
+        self._trust_env = address.base.host not in _LOOPBACK
+        self._tls = httpx2.create_ssl_context(trust_env=self._trust_env)
+        self._clients: list[httpx2.AsyncClient] = []
+        self._idle: list[httpx2.AsyncClient] = []
 
     async def close(self) -> None:
-        await self._client.aclose()
+        for client in self._clients:
+            await client.aclose()
 
     async def get(self, path: str) -> dict[str, Any]:
         return await self._exchange(path, None, min(self._timeout, QUICK_SECONDS))
@@ -100,9 +102,32 @@ class Connection:
     async def _send(self, path: str, body: object) -> tuple[httpx2.Response, bytearray]:
         method = "GET" if body is None else "POST"
         content = bytearray()
-        async with self._client.stream(method, self.address.url_of(path), json=body) as response:
+        async with (
+            self._client() as client,
+            client.stream(method, self._url_of(path), json=body) as response,
+        ):
             async for chunk in response.aiter_bytes():
                 content += chunk
                 if len(content) > MAX_REPLY_BYTES:
                     raise Outage(f"{self.address} sent a reply of over {MAX_REPLY_BYTES >> 20} MB")
         return response, content
+
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[httpx2.AsyncClient]:
+        """One for each request in flight: a shared one walks all its connections for each."""
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+    def _new_client(self) -> httpx2.AsyncClient:
+        authorization = self.address.authorization
+        client = httpx2.AsyncClient(
+            headers={"Authorization": authorization} if authorization else None,
+            timeout=httpx2.Timeout(None, connect=QUICK_SECONDS),
+            verify=self._tls,
+            trust_env=self._trust_env,
+        )
+        self._clients.append(client)
+        return client
