@@ -57,7 +57,7 @@ def open_backend(job: Job, access: Access) -> Backend:
         from abscon.sampling.local import LocalBackend
 
         return LocalBackend(job.device, access.trust_remote_code)
-    from abscon.sampling.servers import ServerBackend
+    from abscon.sampling.servers.backend import ServerBackend
 
     same_servers = [public_url(url) for url in access.base_urls] == job.base_urls
     urls = access.base_urls if same_servers else job.base_urls

@@ -14,6 +14,7 @@ from abscon.sampling.goals import (
     by_fingerprint,
     due_questions,
     give_up_goal,
+    set_goal,
 )
 from abscon.sampling.job import Job
 from abscon.sampling.liveness import run_status
@@ -51,7 +52,8 @@ def top_up(store: Store, run: Run, samples: int | None = None, limit: int | None
     lacking = unrendered(questions, by_fingerprint(store, run), samples)
     prompts = aside(_render, run, lacking) if lacking else {}
     selected = {question.fingerprint for question in questions}
-    return enqueue(store, run, Access.here(job), Goal(placed, selected, samples, prompts))
+    goal = Goal(placed, selected, samples, prompts)
+    return enqueue(store, set_goal(store, run, goal), Access.here(job), goal)
 
 
 def add_featurizer(store: Store, run: Run, name: str, masked: bool = False) -> Run:

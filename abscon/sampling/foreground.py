@@ -4,8 +4,8 @@ import logging
 import time
 from contextlib import nullcontext
 
-from abscon.sampling.goals import Goal, set_goal
-from abscon.sampling.liveness import claim, run_lock
+from abscon.sampling.goals import Goal, renew_goal
+from abscon.sampling.liveness import claim, forget_dead_worker, run_lock
 from abscon.sampling.patience import patiently
 from abscon.sampling.prepare import Prepared, discarding_on_failure
 from abscon.sampling.report import Report, Watch
@@ -46,16 +46,14 @@ def was_halted(run: Run) -> bool:
 
 def _take(store: Store, run: Run, goal: Goal) -> None:
     with store.write():
-        # A dead worker's record must not pass for a live one's, now that its lock is held.
-        if run.state == "running":
-            set_state(store, run, "paused")
-        set_goal(store, run, goal)
+        forget_dead_worker(store, run)
+        renew_goal(store, run, goal)
         set_state(store, run, "running")
 
 
 def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
     store = prepared.store
-    patiently(store, lambda quick: _take(quick, run, prepared.goal))
+    patiently(store, lambda quick: _take(quick, prepared.run, prepared.goal))
     if not has_work(store, current_run(store, run)):
         log.info(f"The run {run.name!r} has these samples already.")
         patiently(store, lambda quick: finish(quick, run))

@@ -16,7 +16,7 @@ from abscon.store.questions import (
     retire_questions,
     settle_questions,
 )
-from abscon.store.runs import Run, current_run
+from abscon.store.runs import Run, count_run, current_run
 from abscon.store.samples import stored_answers
 from abscon.tasks import Question
 
@@ -40,6 +40,9 @@ def by_fingerprint(store: Store, run: Run) -> dict[str, StoredQuestion]:
 
 
 def unfinished_questions(store: Store, run: Run) -> list[StoredQuestion]:
+    counts = count_run(store, run)
+    if counts.finished_questions == counts.questions:
+        return []
     return [stored for stored in list_questions(store, run) if not stored.finished]
 
 
@@ -51,48 +54,46 @@ def due_questions(store: Store, run: Run) -> list[StoredQuestion]:
     return [stored for stored in unfinished if stored.key in scope]
 
 
-def set_goal(store: Store, run: Run, goal: Goal) -> None:
+def set_goal(store: Store, run: Run, goal: Goal) -> Run:
     """The goal replaces one that was abandoned, but only adds to one that is queued or running."""
     with store.write():
         run = current_run(store, run)
-        job = Job.of(run)
-        promised = (
-            {one.key for one in due_questions(store, run)} if is_active(store, run) else set()
-        )
+        due = due_questions(store, run) if is_active(store, run) else []
+        promised = {stored.key for stored in due}
         known = by_fingerprint(store, run)
         scored = [one.sample_count for one in known.values() if one.finished and one.sample_count]
 
-        entries = []
+        changed, others = [], []
         for position, question in goal.questions:
             fingerprint = question.fingerprint
             stored = known.pop(fingerprint, None)
             if fingerprint in goal.selected:
-                wanted = max(
-                    goal.samples, stored.wanted if stored and stored.key in promised else 0
-                )
+                earlier = stored.wanted if stored and stored.key in promised else 0
+                wanted = _wanted(store, run, stored, max(goal.samples, earlier))
                 tail = _tail(run, goal.prompts.get(fingerprint))
-                entries.append(
-                    QuestionEntry(question, position, _wanted(store, run, stored, wanted), tail)
-                )
+                entry = QuestionEntry(question, position, wanted, tail)
             elif stored:
-                entries.append(QuestionEntry(question, position, stored.wanted))
-            if stored and _is_stored_already(entries[-1], stored):
-                entries.pop()
-        put_questions(store, run, entries)
+                entry = QuestionEntry(question, position, stored.wanted)
+                others.append(stored)
+            else:
+                continue
+            if not (stored and _is_stored_already(entry, stored)):
+                changed.append(entry)
+        put_questions(store, run, changed)
         retire_questions(store, run, [gone.key for gone in known.values() if not gone.retired])
 
-        unfinished = unfinished_questions(store, run)
-        only = [
-            stored.key
-            for stored in unfinished
-            if stored.key in promised or stored.question.fingerprint in goal.selected
-        ]
-        replace(
-            job,
-            samples=goal.samples,
-            only=only if len(only) < len(unfinished) else None,
-            scored_from=job.scored_from or min(scored, default=None),
-        ).save(store, run)
+        only = None
+        if abandoned := {one.key for one in others if not one.finished} - promised:
+            only = [one.key for one in unfinished_questions(store, run) if one.key not in abandoned]
+        job = Job.of(run)
+        scored_from = job.scored_from or min(scored, default=None)
+        replace(job, samples=goal.samples, only=only, scored_from=scored_from).save(store, run)
+        return current_run(store, run)
+
+
+def renew_goal(store: Store, run: Run, goal: Goal) -> Run:
+    """Set the goal again if the run has changed since `set_goal` returned it."""
+    return run if current_run(store, run) == run else set_goal(store, run, goal)
 
 
 def give_up_goal(store: Store, run: Run) -> None:
@@ -107,8 +108,9 @@ def _wanted(store: Store, run: Run, stored: StoredQuestion | None, samples: int)
         return samples
     if stored.sample_count >= samples:
         return stored.sample_count
-    due = next_wave(run, stored_answers(store, stored.key), samples)
-    return samples if due else stored.sample_count
+    if run.settings.stopping and not next_wave(run, stored_answers(store, stored.key), samples):
+        return stored.sample_count
+    return samples
 
 
 def _is_stored_already(entry: QuestionEntry, stored: StoredQuestion) -> bool:

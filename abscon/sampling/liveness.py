@@ -7,7 +7,7 @@ from typing import Literal
 
 from abscon.errors import AbsconError
 from abscon.store import Store
-from abscon.store.runs import Run, State, find_run
+from abscon.store.runs import Run, State, current_run, find_run, set_state
 
 Status = State | Literal["dead"]
 
@@ -35,6 +35,13 @@ def run_status(store: Store, run: Run) -> Status:
 
 def is_active(store: Store, run: Run) -> bool:
     return run_status(store, run) in ("queued", "running")
+
+
+def forget_dead_worker(store: Store, run: Run) -> None:
+    """For whoever has just claimed the run's lock, which would make that worker seem alive."""
+    with store.write():
+        if current_run(store, run).state == "running":
+            set_state(store, run, "paused")
 
 
 def is_held(lock: Path) -> bool:

@@ -16,7 +16,7 @@ from abscon.sampling.defaults import with_defaults
 from abscon.store.runs import Run
 from abscon.store.samples import Sample
 from abscon.store.settings import RunSettings
-from abscon.tasks import split_prompt
+from abscon.tasks import shared_part, split_prompt
 from abscon.tasks.question import Question
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from abscon.engine.sampler import Sampler
     from abscon.engine.text import Codec
 
-__all__ = ["LocalBackend", "model_name"]
+_SEAM_TOKENS = 32
+"""Far more than tokenizing a prompt's two parts apart can miscount."""
 
 
 class LocalBackend:
@@ -48,13 +49,17 @@ class LocalBackend:
         codec = self._codec(settings)
         context = context_length(self._checkpoint(settings).load_config())
         template, new_tokens = str(settings.prompt), settings.max_tokens or 0
-        shared, _ = split_prompt(template, Question("", ""))
-        variants = [codec.render(shared + start, settings.system) for start in "AB"]
+        variants = [codec.render(shared_part(template) + start, settings.system) for start in "AB"]
         prefix = commonprefix(variants)  # noqa: RUF071 (these are texts, not paths)
+        prefix_length = len(codec.encode(prefix))
         tails = []
         for question in questions:
             prompt = codec.render("".join(split_prompt(template, question)), settings.system)
-            length = len(codec.encode(prompt))
+            tail = prompt[len(prefix) :]
+            # The long prefix is tokenized again only where the exact count matters.
+            length = prefix_length + len(codec.encode(tail))
+            if length + new_tokens + _SEAM_TOKENS > context:
+                length = len(codec.encode(prompt))
             if length + new_tokens > context:
                 raise AbsconError(
                     f"The prompt for question {question.id} has {length} tokens, and with "
@@ -63,7 +68,7 @@ class LocalBackend:
                 )
             if not length or not prompt.startswith(prefix):
                 raise AbsconError(f"Question {question.id} is empty to this model; remove it.")
-            tails.append(prompt[len(prefix) :])
+            tails.append(tail)
         return prefix, tails
 
     def sample(self, run: Run, feed: Feed) -> None:
@@ -81,6 +86,8 @@ class LocalBackend:
                 codec.encode(f"{run.prompt_prefix}{request.question.prompt_tail}"), orders
             )
 
+        if sampler.packed:
+            feed.allow_spares(sampler.limits.samples)
         assert settings.max_tokens is not None
         rules = Rules(settings.max_tokens, settings.top_k or 0, settings.top_p or 1, settings.stops)
         sampler.sample(codec, codec.encode_shared(run.prompt_prefix), rules, take, feed.poll)

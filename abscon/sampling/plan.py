@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from abscon.answers import Kind
 from abscon.embedding.names import DEFAULT_FEATURIZER
+from abscon.engine.source import model_name
 from abscon.errors import AbsconError
 from abscon.sampling.schedules import parse_temperatures
 from abscon.sampling.servers import ServerOptions
@@ -107,14 +108,9 @@ def check_amounts(samples: int | None, limit: int | None) -> None:
 
 def asked_settings(plan: Plan, dataset_name: str) -> RunSettings:
     """The settings as given, with gaps where the back end is to choose."""
-    model = plan.model
-    if not plan.base_urls:
-        from abscon.sampling.local import model_name
-
-        model = model_name(model)
     return RunSettings(
         dataset=dataset_name,
-        model=model,
+        model=plan.model if plan.base_urls else model_name(plan.model),
         revision=plan.revision,
         precision=None if plan.precision == "auto" else plan.precision,
         backend="" if plan.base_urls else "local",

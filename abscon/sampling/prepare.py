@@ -33,7 +33,7 @@ class Prepared:
     store: Store
     run: Run
     goal: Goal
-    """Set it again on taking the run: until then, another command may replace it."""
+    """Renew it on taking the run: until then, another command may replace it."""
     backend: Backend
     access: Access
     new_run: bool
@@ -129,10 +129,9 @@ def _store_run(
             scored_from=before.scored_from,
             queued_at=before.queued_at,
         ).save(store, run)
-        set_goal(store, run, goal)
         if featurizer:
             keep_features(store, run, Features(featurizer))
-        return current_run(store, run), new
+        return set_goal(store, run, goal), new
 
 
 def _open_to_write(db: Path) -> Store:

@@ -9,9 +9,9 @@ from abscon.errors import AbsconError
 from abscon.sampling.access import SERVER_VARIABLES, Access
 from abscon.sampling.daemon.handover import hand_over
 from abscon.sampling.daemon.launch import start_daemon
-from abscon.sampling.goals import Goal, set_goal
+from abscon.sampling.goals import Goal, renew_goal
 from abscon.sampling.job import Job
-from abscon.sampling.liveness import claim, run_lock
+from abscon.sampling.liveness import claim, forget_dead_worker, run_lock
 from abscon.sampling.plan import Plan
 from abscon.sampling.prepare import discarding_on_failure, prepare
 from abscon.sampling.worker import finish, has_work
@@ -27,21 +27,24 @@ def queue_plan(db: Path, plan: Plan) -> Run:
 
 
 def enqueue(store: Store, run: Run, access: Access, goal: Goal | None = None) -> Run:
-    """Start the daemon if none runs. A run with nothing to do is marked as finished instead."""
+    """Start the daemon if none runs. A run with nothing to do is marked as finished instead.
+
+    With a goal, `run` is as `set_goal` returned it.
+    """
     # The lock keeps the daemon from taking up the run before it has the keys.
     with claim(run_lock(store, run)) as no_worker:
         with store.write():
-            if no_worker and current_run(store, run).state == "running":
-                set_state(store, run, "paused")  # its worker is dead
+            if no_worker:
+                forget_dead_worker(store, run)
             if goal:
-                set_goal(store, run, goal)
+                run = renew_goal(store, run, goal)
             if no_worker and not has_work(store, current_run(store, run)):
                 finish(store, run)
                 return current_run(store, run)
         _give_to_daemon(store, run, access)
         with store.write():
             if goal:
-                set_goal(store, run, goal)
+                renew_goal(store, run, goal)
             run = current_run(store, run)
             if run.state != "queued" and (no_worker or run.state != "running"):
                 replace(Job.of(run), queued_at=time.time()).save(store, run)

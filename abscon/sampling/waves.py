@@ -4,11 +4,74 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import count, islice
 
-from abscon.answers import Kind, group_answers
+from abscon.answers import Kind, extract_answer, group_answers
+from abscon.store.questions import StoredQuestion
 from abscon.store.runs import Run
+from abscon.store.samples import Sample
 
 Answers = Mapping[int, str | None]
 """One question's answers so far, by sample index."""
+
+_SPARE_PER_NEEDED = 3
+"""However empty the batch, a question that settles at once must not pay for filling it."""
+
+
+class OpenQuestion:
+    """A question that is being sampled, wave by wave.
+
+    Spare samples, made ahead of their wave, are held back until the stopping rule asks for them.
+    So they change when a sample is made, and never which samples are kept.
+    """
+
+    def __init__(self, run: Run, stored: StoredQuestion, answers: Answers) -> None:
+        self.run = run
+        self.stored = stored
+        self.answers = dict(answers)
+        self._ordered = set(answers)
+        self._held: dict[int, Sample] = {}
+        self._awaited: set[int] = set()
+        self._unordered: list[int] = []
+        self._begin_wave()
+
+    @property
+    def finished(self) -> bool:
+        return not self._awaited
+
+    def order(self, spare: int) -> list[int]:
+        """The indices that the wave still has to ask for, if any, and up to `spare` after them."""
+        indices, self._unordered = self._unordered, []
+        if indices and self.run.settings.stopping:
+            start = indices[-1] + 1
+            stop = min(start + min(spare, _SPARE_PER_NEEDED * start), self.stored.wanted)
+            indices += [index for index in range(start, stop) if index not in self._ordered]
+        self._ordered.update(indices)
+        return indices
+
+    def accept(self, sample: Sample) -> list[Sample]:
+        """The samples to store now: none if this one is spare, more if it completes a wave."""
+        self._held[sample.index] = sample
+        kept = []
+        while arrived := self._awaited.intersection(self._held):
+            for index in sorted(arrived):
+                kept.append(self._held.pop(index))
+                self.answers[index] = self._answer(kept[-1])
+            self._awaited -= arrived
+            if not self._awaited:
+                self._begin_wave()
+        return kept
+
+    def _begin_wave(self) -> None:
+        wave = next_wave(self.run, self.answers, self.stored.wanted)
+        self._awaited = set(wave)
+        self._unordered = [index for index in wave if index not in self._ordered]
+
+    def _answer(self, sample: Sample) -> str | None:
+        """Only a stopping rule needs the answer before the writer has read it."""
+        if self.run.settings.stopping is None:
+            return None
+        choices = self.stored.question.choices
+        answer = extract_answer(sample.text, self.run.kind, choices, sample.finish_reason)
+        return answer.value if answer else None
 
 
 def next_wave(run: Run, answers: Answers, wanted: int) -> list[int]:

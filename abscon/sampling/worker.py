@@ -1,26 +1,27 @@
 """Do a run's work. The foreground command and the daemon both call `work`."""
 
 import logging
-import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 from abscon.embedding import embed_run
 from abscon.errors import AbsconError
+from abscon.progress import Progress
 from abscon.sampling.backend import Backend
 from abscon.sampling.feed import RunFeed
 from abscon.sampling.goals import due_questions
+from abscon.sampling.interim import InterimEmbedding
 from abscon.sampling.job import Job
 from abscon.sampling.patience import impatient, patiently
 from abscon.sampling.report import Report, Watch
 from abscon.sampling.writer import Writer
-from abscon.store import Store, StoreBusy
+from abscon.store import Store
 from abscon.store.embeddings import Features, kept_features, unembedded_samples
 from abscon.store.runs import Run, State, count_run, current_run, set_state
 
-EMBED_SECONDS = 60.0
 _REPORT_SECONDS = 0.2
 
 BackendFor = Callable[[Run], AbstractContextManager[Backend]]
@@ -101,13 +102,13 @@ class _Worker:
         self.samples_before = 0
         self.embedded: list[Features] = []
         self.next_report = 0.0
-        self.next_embedding = time.monotonic() + EMBED_SECONDS
+        self.interim = InterimEmbedding(partial(self._embed, writer.store))
 
     def work(self) -> None:
         """Go round again if the run was topped up or got a featurizer meanwhile."""
         while True:
             self._sample()
-            patiently(self.store, self._embed)
+            patiently(self.store, lambda quick: self._embed(quick, self._report_embedding))
             if patiently(self.store, self._finish_if_done):
                 return
 
@@ -116,10 +117,10 @@ class _Worker:
         self.samples_before = count_run(self.store, self.run).samples
         self.feed = feed = RunFeed(self.store, self.run, self.writer, self._poll)
         if feed.remaining:
-            with self.backend_for(self.run) as backend:
+            embedding = nullcontext() if self._is_local else self.interim.in_background()
+            with self.backend_for(self.run) as backend, embedding:
                 log.debug(f"Starting {self.run.settings.model}.")
-                backend.sample(self.run, feed)
-            assert not feed.remaining, "the back end returned before it had made every sample"
+                feed.sample_with(backend)
         while not self.writer.empty:
             self.writer.hurry()
             self._check()
@@ -133,18 +134,13 @@ class _Worker:
         if self.feed and now >= self.next_report:
             self.next_report = now + _REPORT_SECONDS
             self._report(self.feed)
-        # On this thread: beside it, two of torch's thread pools would fight for the same cores.
-        if now >= self.next_embedding and not self.writer.blocked:
-            self._embed_meanwhile()
+        if self._is_local and not self.writer.blocked:
+            self.interim.embed_if_due(self._report_embedding)
 
-    def _embed_meanwhile(self) -> None:
-        try:
-            with suppress(StoreBusy):
-                self._embed(self.writer.store)
-            self.next_embedding = time.monotonic() + EMBED_SECONDS
-        except AbsconError as error:
-            log.warning(f"Sampling goes on, and embedding is tried again at its end. {error}")
-            self.next_embedding = math.inf
+    @property
+    def _is_local(self) -> bool:
+        """A local model and a featurizer take turns at the cores. A server is not kept waiting."""
+        return self.run.settings.backend == "local"
 
     def _check(self) -> None:
         self.writer.check()
@@ -160,11 +156,11 @@ class _Worker:
         what = f"Sampling {self.run.name}"
         self.watch(Report(what, done, done + feed.remaining, self.writer.counts, rate))
 
-    def _embed(self, store: Store) -> None:
-        def progress(what: str, done: int, total: int) -> None:
-            self._check()
-            self.watch(Report(what, done, total, self.writer.counts))
+    def _report_embedding(self, what: str, done: int, total: int) -> None:
+        self._check()
+        self.watch(Report(what, done, total, self.writer.counts))
 
+    def _embed(self, store: Store, progress: Progress) -> None:
         kept = kept_features(store, self.run)
         for features in kept:
             embed_run(store, self.run, features, device=Job.of(self.run).device, progress=progress)

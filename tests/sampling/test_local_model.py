@@ -5,9 +5,11 @@ from functools import partial
 
 import pytest
 
+from abscon.embedding import embed_run
 from abscon.errors import AbsconError
-from abscon.sampling import control, worker
+from abscon.sampling import control, interim, worker
 from abscon.sampling.daemon.launch import start_daemon
+from abscon.sampling.feed import RunFeed
 from abscon.sampling.prepare import prepare
 from abscon.sampling.queueing import queue_plan
 from abscon.store import open_store
@@ -45,7 +47,7 @@ def test_a_top_up_is_embedded_and_repeating_it_imports_no_torch(bench, local, tm
 
 
 def test_samples_are_embedded_while_sampling_goes_on(bench, local, monkeypatch):
-    monkeypatch.setattr(worker, "EMBED_SECONDS", 0.1)
+    monkeypatch.setattr(interim, "EMBED_SECONDS", 0.1)
     bench.hang_after(2)
 
     def watch(report):
@@ -55,6 +57,34 @@ def test_samples_are_embedded_while_sampling_goes_on(bench, local, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         bench.sample(samples=5, featurizer=local["featurizer"], watch=watch)
     assert bench.count() == 2
+
+
+def test_a_server_is_kept_busy_while_samples_are_embedded(bench, local, monkeypatch):
+    def embed_slowly(*arguments, **options):
+        wait_until(lambda: bench.requested() == 30, seconds=10)
+        embed_run(*arguments, **options)
+
+    monkeypatch.setattr(interim, "EMBED_SECONDS", 0)
+    monkeypatch.setattr(worker, "embed_run", embed_slowly)
+    bench.server.delay = 0.03
+    bench.sample(samples=5, featurizer=local["featurizer"], server_options={"concurrency": 1})
+    assert bench.rows("SELECT count(*) FROM embeddings") == [(30,)]
+
+
+def test_a_local_model_takes_turns_with_the_featurizer(bench, local, monkeypatch):
+    monkeypatch.setattr(interim, "EMBED_SECONDS", 0)
+    bench.sample(samples=1, **local | {"featurizer": "none"})
+    reports = []
+    bench.sample(samples=2, watch=reports.append, **local)
+    assert reports[0].what.startswith("Embedding") and reports[0].total == 6
+
+
+def test_spare_samples_change_nothing_that_is_stored(bench, local, tmp_path, monkeypatch):
+    plan = local | {"until_confident": True, "samples": 12, "featurizer": "none", "kind": "text"}
+    bench.sample(**plan)
+    monkeypatch.setattr(RunFeed, "allow_spares", lambda *_: None)
+    bench.sample(tmp_path / "waves.db", **plan)
+    assert bench.samples() == bench.samples(tmp_path / "waves.db")
 
 
 def test_a_start_that_fails_leaves_no_store(bench, local, tmp_path):

@@ -1,10 +1,17 @@
 import random
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from abscon.methods.stopping import beta_settled
+from abscon.sampling.foreground import sample_here
+from abscon.sampling.prepare import prepare
 from abscon.sampling.waves import next_wave
+from abscon.store.samples import Sample
 from abscon.store.settings import RunSettings
+from tests.sampling.harness import question
 
 RUN = SimpleNamespace(kind="number", settings=RunSettings("quiz", stopping="beta"))
 
@@ -28,6 +35,63 @@ def test_waves_stop_where_single_draws_would_however_often_they_are_cut_short():
             survivors = rng.sample(wave, rng.randint(1, len(wave)))
             answers |= {index: stream[index] for index in survivors}
         assert sorted(answers) == list(range(stop_one_by_one(stream)))
+
+
+class BatchingBackend:
+    """Like the engine, it adds a token to each sample in a step, and refills its batch at once."""
+
+    def __init__(self, batch_size, spares, last_step=None):
+        self.batch_size, self.spares, self.last_step = batch_size, spares, last_step
+        self.steps = self.made = 0
+
+    def sample(self, run, feed):
+        if self.spares:
+            feed.allow_spares(self.batch_size)
+        running = []
+        while True:
+            feed.poll()
+            while len(running) < self.batch_size and (request := feed.take()):
+                running += [(self.steps + 5 + one.seed % 9, request, one) for one in request.draws]
+                self.made += len(request.draws)
+            if not running:
+                return
+            self.steps += 1
+            if self.steps == self.last_step:
+                raise KeyboardInterrupt
+            for end, request, one in running:
+                if end == self.steps:
+                    weights = [request.question.position % 6 + 1, 1, 0.5]
+                    (answer,) = random.Random(one.seed).choices("456", weights)
+                    feed.deliver(request, Sample(one.index, f"The answer is {answer}."))
+            running = [row for row in running if row[0] > self.steps]
+
+
+def sample_with(backend, bench, db):
+    with prepare(db, bench.plan(until_confident=True, samples=40)) as prepared:
+        sample_here(replace(prepared, backend=backend), lambda report: None)
+    assert bench.rows("SELECT min(finished) FROM questions", db) == [(1,)]
+    return bench.samples(db)
+
+
+def test_spare_samples_save_steps_and_leave_no_trace_even_if_interrupted(bench, tmp_path):
+    bench.write_questions(map(question, range(20)))
+    in_waves, with_spares = BatchingBackend(256, False), BatchingBackend(256, True)
+    expected = sample_with(in_waves, bench, tmp_path / "waves.db")
+    assert sample_with(with_spares, bench, tmp_path / "spares.db") == expected
+    assert len(expected) == in_waves.made < with_spares.made < 20 * 40
+    assert with_spares.steps < in_waves.steps / 2
+
+    for last_step in (7, 10, 12):
+        with pytest.raises(KeyboardInterrupt):
+            sample_with(BatchingBackend(256, True, last_step), bench, bench.db)
+        assert set(bench.samples()) < set(expected)
+    assert sample_with(BatchingBackend(256, True), bench, bench.db) == expected
+
+
+def test_few_samples_are_spare_while_many_questions_fill_the_batch(bench):
+    bench.write_questions(map(question, range(300)))
+    backend = BatchingBackend(32, True)
+    assert len(sample_with(backend, bench, bench.db)) > 0.98 * backend.made
 
 
 def test_each_question_stops_once_settled_and_a_higher_cap_reopens_only_the_rest(bench):

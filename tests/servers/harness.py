@@ -3,7 +3,8 @@
 from collections import deque
 
 from abscon.sampling.backend import Draw, Request
-from abscon.sampling.servers import ServerBackend, ServerOptions
+from abscon.sampling.servers import ServerOptions
+from abscon.sampling.servers.backend import ServerBackend
 from abscon.store.questions import StoredQuestion
 from abscon.store.runs import Run
 from abscon.store.settings import RunSettings

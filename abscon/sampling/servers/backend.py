@@ -20,7 +20,7 @@ from abscon.sampling.servers.server import Server
 from abscon.sampling.servers.variety import check_variety
 from abscon.store.runs import Run
 from abscon.store.settings import RunSettings
-from abscon.tasks import Question, split_prompt
+from abscon.tasks import Question, shared_part, split_prompt
 
 
 class ServerBackend:
@@ -45,9 +45,8 @@ class ServerBackend:
     def render(self, settings: RunSettings, questions: Sequence[Question]) -> tuple[str, list[str]]:
         """Only the server can count tokens, so it is the one to refuse a prompt as too long."""
         assert settings.prompt is not None
-        parts = (split_prompt(settings.prompt, question) for question in questions)
-        shared = split_prompt(settings.prompt, questions[0])[0] if questions else ""
-        return shared, [rest for _, rest in parts]
+        tails = [split_prompt(settings.prompt, question)[1] for question in questions]
+        return shared_part(settings.prompt), tails
 
     def sample(self, run: Run, feed: Feed) -> None:
         settings = run.settings
