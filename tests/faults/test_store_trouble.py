@@ -9,7 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from abscon.sampling import writer
+from abscon import analysis
+from abscon.cli.commands import sample
+from abscon.sampling import signals, writer
+from abscon.sampling.prepare import prepare
+from abscon.store.runs import set_state
 from tests.sampling.harness import wait_until
 
 
@@ -47,11 +51,27 @@ def test_a_read_only_store_is_refused_before_any_sampling(bench):
 def test_two_samplers_started_at_once_make_each_sample_once(bench):
     bench.server.delay = 0.1
     rivals = [bench.start(*bench.arguments("-n", n, "--concurrency", 8)) for n in (10, 15)]
-    _, larger = (bench.end(process)[0] for process in rivals)
-    # The smaller may finish just as the larger tops its questions up, and so score none.
-    assert "majority" in larger
+    for process in rivals:
+        assert "majority" in bench.end(process)[0]
     assert bench.rows("SELECT run, samples FROM runs") == [("tiny-quiz", 90)]
     assert bench.requested() == 90
+
+
+def test_a_top_up_just_as_a_sampler_ends_does_not_empty_its_table(bench, monkeypatch, capsys):
+    load_run = analysis.load_run
+
+    def load_after_a_top_up(*arguments, **options):
+        monkeypatch.setattr(analysis, "load_run", load_run)
+        with prepare(bench.db, bench.plan(samples=5)) as rival:
+            set_state(rival.store, rival.run, "queued")
+        return load_run(*arguments, **options)
+
+    monkeypatch.setattr(analysis, "load_run", load_after_a_top_up)
+    monkeypatch.setattr(signals, "end_in_order_on_signals", lambda: None)
+    sample._sample_here(bench.db, bench.plan(samples=3))
+    table = capsys.readouterr().out
+    assert "majority" in table and "unfinished" not in table
+    assert bench.count() == bench.requested() == 30
 
 
 def test_the_second_sampler_takes_over_when_the_first_is_killed(bench):

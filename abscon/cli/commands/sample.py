@@ -10,7 +10,10 @@ from abscon.cli.options import DEFAULT_DB, AnswerKind, Db, Featurizer, Limit, Of
 from abscon.errors import AbsconError
 
 if TYPE_CHECKING:
+    from abscon.analysis import RunData
     from abscon.sampling.plan import Plan
+    from abscon.sampling.prepare import Prepared
+    from abscon.sampling.report import Watch
 
 
 def _flag(metavar: str, help: str, *names: str) -> Any:
@@ -147,19 +150,31 @@ def _with_newlines(stop: str) -> str:
 
 def _sample_here(db: Path, plan: "Plan") -> None:
     from abscon.cli.sampling_display import sampling_display
-    from abscon.sampling.foreground import sample_here, was_halted
     from abscon.sampling.prepare import prepare
     from abscon.sampling.signals import end_in_order_on_signals, exit_status
 
     end_in_order_on_signals()
     try:
         with sampling_display() as watch, prepare(db, plan) as prepared:
-            run = sample_here(prepared, watch)
+            data = _sample_and_load(prepared, watch)
     except KeyboardInterrupt as interrupt:
         tell("Interrupted. The same command goes on from the samples that are stored.")
         raise typer.Exit(exit_status(interrupt)) from None
-    if was_halted(run):
-        raise AbsconError(
-            f"The run {run.name!r} was {run.state}; the same command goes on with it."
-        )
-    report.command([run.name], db=db)
+    report.show_run(data)
+
+
+def _sample_and_load(prepared: "Prepared", watch: "Watch") -> "RunData":
+    """Go round again if another command's top-up has just taken the questions out of the tables."""
+    from abscon.analysis import load_run
+    from abscon.sampling.foreground import sample_here, was_halted
+
+    while True:
+        run = sample_here(prepared, watch)
+        if was_halted(run):
+            raise AbsconError(
+                f"The run {run.name!r} was {run.state}; the same command goes on with it."
+            )
+        data = load_run(prepared.store, run.name)
+        scored = (stored.question.fingerprint for stored in data.questions)
+        if not data.unfinished or set(scored).issuperset(prepared.goal.selected):
+            return data
