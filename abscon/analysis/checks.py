@@ -115,7 +115,7 @@ def _tasks(data: RunData, places: list[int]) -> Iterator[_Task]:
         texts = load_texts(data.store, samples.keys[rows])
         written = zip(texts, *(column[rows].tolist() for column in columns), strict=True)
         yield [
-            (data.questions[place].question, list(islice(written, data.counts[place])))
+            (data.questions[place].question, list(islice(written, int(data.counts[place]))))
             for place in batch
         ]
 

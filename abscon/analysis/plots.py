@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -136,6 +137,10 @@ def map_figure(found: ClusterMap, colouring: Colouring = "cluster") -> "Figure":
 
 
 def check_figure_path(path: Path) -> None:
+    """Refuse at once, and not after the analysis, a figure that could not be saved."""
+    _require_matplotlib()
+    if not path.parent.is_dir():
+        raise AbsconError(f"There is no folder {path.parent}; make it, or change --output.")
     if path.suffix.lower() not in FILE_TYPES:
         raise AbsconError(f"{path} is no kind of figure; end its name in .png, .svg or .pdf.")
 
@@ -148,11 +153,15 @@ def save_figure(figure: "Figure", path: Path) -> None:
         raise AbsconError(f"Could not write {path}: {error.strerror}; change --output.") from error
 
 
+def _require_matplotlib() -> None:
+    if find_spec("matplotlib") is None:
+        raise AbsconError("Figures need matplotlib; run `pip install 'abscon[plot]'`.")
+
+
 def _figure(width: float, height: float, title: str, notes: Sequence[str]) -> "Figure":
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise AbsconError("Figures need matplotlib; run `pip install 'abscon[plot]'`.") from None
+    _require_matplotlib()
+    from matplotlib.figure import Figure
+
     figure = Figure((width, height), layout="constrained")
     figure.suptitle(_plain(title))
     footer = "\n".join(textwrap.fill(note, int(17 * width)) for note in notes)

@@ -59,7 +59,7 @@ class Voter:
 
         def weigh(rows: Ints, draw: int, first: int, questions: int) -> Votes:
             progress = self._progress_within(start + first, questions, draw, len(draws))
-            progress("", 0, 1)
+            progress("Reading inputs", 0, 1)
             inputs.add_to(pool, part, self.spec.steps, subsets)
             return self._vote_afresh(pool, part, checks, rows, progress)
 

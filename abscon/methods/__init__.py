@@ -30,7 +30,7 @@ from abscon.methods.registry import (
 from abscon.methods.samples import Samples
 from abscon.methods.spec import Part, Spec, parse_spec
 from abscon.methods.tally import Votes
-from abscon.methods.voting import answers_of, unavailable, vote
+from abscon.methods.voting import vote
 
 __all__ = [
     "Answers",
@@ -49,7 +49,6 @@ __all__ = [
     "Unavailable",
     "Votes",
     "all_methods",
-    "answers_of",
     "filter_",
     "find_method",
     "fingerprint",
@@ -58,7 +57,6 @@ __all__ = [
     "reference_markdown",
     "source",
     "stopping_rule",
-    "unavailable",
     "vote",
     "weight",
 ]

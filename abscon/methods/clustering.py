@@ -50,7 +50,7 @@ def _seed_centres(squares: Floats, k: int, seed: int) -> Floats:
 def _lloyd(squares: Floats, distances: Floats) -> tuple[Ints, Floats]:
     """(questions, restarts, n) labels once they settle, and each restart's inertia."""
     clusters = np.arange(len(distances)).reshape(-1, 1, 1, 1)
-    labels = distances.argmin(axis=0)
+    labels = _nearest(distances)
     for _ in range(_MOST_ROUNDS):
         members = labels == clusters
         sizes = members.sum(axis=-1, keepdims=True)
@@ -60,7 +60,16 @@ def _lloyd(squares: Floats, distances: Floats) -> tuple[Ints, Floats]:
         to_members = shares @ squares
         spreads = np.vecdot(to_members, shares)[..., None] / 2
         distances = np.where(sizes > 0, to_members - spreads, np.inf)
-        labels, before = distances.argmin(axis=0), labels
+        labels, before = _nearest(distances), labels
         if np.array_equal(labels, before):
             break
     return labels, (spreads * sizes).sum(axis=0)[..., 0]
+
+
+def _nearest(distances: Floats) -> Ints:
+    """`argmin(axis=0)`, which numpy does slowly over so short an axis."""
+    labels, least = np.zeros(distances.shape[1:], np.int16), distances[0]
+    for cluster in range(1, len(distances)):
+        labels = np.maximum(labels, (distances[cluster] < least) * np.int16(cluster))
+        least = np.minimum(least, distances[cluster])
+    return labels

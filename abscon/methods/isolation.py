@@ -7,17 +7,15 @@ Random numbers are spent as scikit-learn spends them: equal seeds give its score
 from functools import lru_cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from abscon.methods.arrays import Bools, Floats, Ints
+from abscon.methods.compiling import compiled
 
 _MOST_IN_A_TREE = 256
 _LARGEST_DRAW = 2**31 - 1
 _LEAST_RANGE = np.float32(1e-7)
 """A feature whose values lie closer together than this cannot be split."""
-
-_compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def anomaly_scores(points: Floats, trees: int, seed: int) -> Floats:
@@ -53,7 +51,7 @@ def _plan(trees: int, seed: int, n: int) -> tuple[Ints, Bools]:
     return states, chosen
 
 
-@_compiled
+@compiled
 def _mean_depths(values: Any, states: Any, chosen: Any, deepest: int, usual: Any) -> Any:
     """`values` is (width, n). A node is a slice of `order`, and trees grow left side first."""
     width, n = values.shape
@@ -88,7 +86,7 @@ def _mean_depths(values: Any, states: Any, chosen: Any, deepest: int, usual: Any
     return depths / len(states)
 
 
-@_compiled
+@compiled
 def _choose_split(
     values: Any, points: Any, grown_on: Any, features: Any, inherited: int, state: int
 ) -> tuple[int, float, int, int]:
@@ -121,7 +119,7 @@ def _choose_split(
     return -1, 0.0, constant, state
 
 
-@_compiled
+@compiled
 def _advance(state: int) -> int:
     """Marsaglia's 32-bit xorshift."""
     state ^= (state << 13) & 0xFFFFFFFF

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
 from abscon.methods.arrays import Floats
+from abscon.methods.compiling import compiled
 
 _LEAST_CURVATURE = 1e-12
-
-_compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def margins(kernels: Floats, nu: float, tolerance: float) -> Floats:
@@ -31,7 +29,7 @@ def margins(kernels: Floats, nu: float, tolerance: float) -> Floats:
     return np.asarray(heights - boundary[:, None])
 
 
-@_compiled
+@compiled
 def _solve(kernel: Any, weights: Any, heights: Any, tolerance: float) -> None:
     """Move weight to the lowest point from the one that gains most (Fan et al. 2005), in place."""
     n = len(weights)

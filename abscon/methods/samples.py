@@ -105,7 +105,8 @@ class Samples:
             return np.asarray(np.sqrt(np.vecdot(away, away)))
         # The mean squared distance to the others, less half that of all to each other.
         to_others = self._distances.between(self._rows) @ np.full(len(self), 1 / len(self))
-        return np.sqrt(np.maximum(to_others - to_others.mean(axis=-1, keepdims=True) / 2, 0))
+        squares = to_others - to_others.mean(axis=-1, keepdims=True) / 2
+        return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
     def ordered_distances(self, pca: int = 0) -> tuple[Floats, Ints]:
         """`squared_distances` of the embeddings `in_fixed_order`, and the place of each sample."""

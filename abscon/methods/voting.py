@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from abscon.methods.arrays import Bools, Floats, Ints
-from abscon.methods.availability import Unavailable, require_inputs
+from abscon.methods.availability import require_inputs
 from abscon.methods.calling import call_per_question, per_sample
 from abscon.methods.fingerprint import fingerprint
 from abscon.methods.pool import Answers, Pool
@@ -37,7 +37,8 @@ def vote(
     answers = answers_of(pool, spec, progress)
     voters = _voters(spec, answers, rows)
     if weights is None:
-        _require_all(pool, spec, rows, voters)
+        for part in spec.steps[1:]:
+            require_inputs(pool, part, rows[_seen(part, answers.labels[rows], voters)])
     drawn = np.ones(len(rows), bool)
     for part in spec.having("stopping rule"):
         require_inputs(pool, part, rows)
@@ -46,16 +47,6 @@ def vote(
         weights = np.zeros(len(rows))
         weights[drawn] = _weigh(pool, spec, answers, rows[drawn], voters[drawn], progress)
     return Votes(answers, rows, np.asarray(weights, np.float64), drawn, pool.counts(rows[drawn]))
-
-
-def unavailable(pool: Pool, spec: Spec) -> Unavailable | None:
-    """What `vote` would raise for want of an input, found without running filters or weights."""
-    rows = np.arange(pool.sample_count)
-    try:
-        _require_all(pool, spec, rows, _voters(spec, answers_of(pool, spec), rows))
-    except Unavailable as missing:
-        return missing
-    return None
 
 
 def answers_of(pool: Pool, spec: Spec, progress: Progress = no_progress) -> Answers:
@@ -88,12 +79,6 @@ def _seen(part: Part, labels: Ints, voters: Bools) -> Bools:
     if "embeddings" in part.needs:
         return (labels >= 0) | (part.settings["none"] == "include")
     return voters
-
-
-def _require_all(pool: Pool, spec: Spec, rows: Ints, voters: Bools) -> None:
-    for part in spec.steps[1:]:
-        labels = answers_of(pool, spec).labels[rows]
-        require_inputs(pool, part, rows[_seen(part, labels, voters)])
 
 
 def _weigh(

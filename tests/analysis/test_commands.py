@@ -118,6 +118,7 @@ def test_plot_overwrites_only_a_file_that_is_named(abscon, store, tmp_path):
         (("report", "--temperatures", "hot"), "0.9,0.7"),
         (("runs", "--db", "x" * 300), "check the path"),
         (("plot", "k", "made-up", "-o", "k.doc"), ".pdf"),
+        (("plot", "k", "absent", "-o", "nowhere/k.png"), "no folder nowhere"),
     ],
 )
 def test_a_mistake_gets_one_line(abscon, store, arguments, cure):

@@ -11,8 +11,6 @@ from abscon.methods import (
     Embeddings,
     Pool,
     Unavailable,
-    parse_spec,
-    unavailable,
     vote,
 )
 
@@ -107,7 +105,6 @@ def test_kept_weights_give_the_same_vote_without_their_inputs(one_question):
 )
 def test_a_missing_input_is_reported_with_its_cure(one_question, spec, words):
     pool = one_question(["a", "b"])
-    assert words in str(unavailable(pool, parse_spec(spec)))
     with pytest.raises(Unavailable, match=words):
         vote(pool, spec)
 
@@ -117,9 +114,10 @@ def test_an_input_that_some_voters_lack_is_missing(one_question):
         ["a", "b", None], temperatures=[0.5, None, None], token_logprobs=[[-1], [-2], None]
     )
     pool.embeddings[EmbeddingKey()] = Embeddings(np.eye(2, dtype=np.float32), np.array([0, 1, -1]))
-    assert "1 of 2 samples" in unavailable(pool, parse_spec("inverse-temperature")).reason
-    assert "1 of 3 samples" in unavailable(pool, parse_spec("consensus")).reason
-    assert unavailable(pool, parse_spec("consensus:none=exclude")) is None
+    for spec, count in {"inverse-temperature": "1 of 2", "consensus": "1 of 3"}.items():
+        with pytest.raises(Unavailable, match=f"{count} samples"):
+            vote(pool, spec)
+    assert vote(pool, "consensus:none=exclude").ties.tolist() == [2]
     assert vote(pool, "borda:score=tail").winners(0) == ["a"]
 
 

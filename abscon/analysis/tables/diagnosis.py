@@ -12,6 +12,7 @@ from abscon.analysis.diagnosis import Diagnosis, WrongSample, wrong_samples
 from abscon.analysis.evaluation import FAILURES
 from abscon.analysis.separation import MEASURES, Separation
 from abscon.analysis.tables import cells
+from abscon.methods.arrays import Ints
 from abscon.stats import Difference
 from abscon.tables import Column, Table
 from abscon.tables.table import Row
@@ -92,16 +93,20 @@ def wrong_sample_table(samples: Sequence[WrongSample], *, raw: bool = False) -> 
     return Table(columns, rows, "Wrong samples", [] if raw else [note])
 
 
-def every_wrong_sample_table(data: RunData, *, raw: bool = False) -> Table:
-    """Its rows are read as they are written: a large run's rationales are too many to hold."""
-    return replace(wrong_sample_table([], raw=raw), rows=_WrongSampleRows(data))
+def every_wrong_sample_table(
+    data: RunData, rows: Ints | None = None, *, raw: bool = False
+) -> Table:
+    """Of these wrong samples, or else all. They are read a page at a time, as the table is
+    written: a large run's rationales are too many to hold."""
+    wrong = np.flatnonzero(causes_of(data) != NO_CAUSE) if rows is None else rows
+    return replace(wrong_sample_table([], raw=raw), rows=_WrongSampleRows(data, wrong))
 
 
 class _WrongSampleRows(Sequence[Row]):
     _PAGE = 2000
 
-    def __init__(self, data: RunData) -> None:
-        self._data, self._rows = data, np.flatnonzero(causes_of(data) != NO_CAUSE)
+    def __init__(self, data: RunData, rows: Ints) -> None:
+        self._data, self._rows = data, rows
 
     def __len__(self) -> int:
         return len(self._rows)

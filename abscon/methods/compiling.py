@@ -1,0 +1,13 @@
+"""Numba, for loops that numpy cannot express. Import this only when a method needs it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compiled on first use and cached on disk. It lets other threads, such as the TUI's, run."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
