@@ -1,7 +1,7 @@
 """A query's rows, parked on disk: a large result needs no memory, and a pager holds no lock."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -41,9 +41,11 @@ class SpooledRows:
 
 
 @contextmanager
-def spool_query(store: Store, query: str) -> Iterator[SpooledRows]:
+def spool_query(
+    store: Store, query: str, cancelled: Callable[[], bool] = lambda: False
+) -> Iterator[SpooledRows]:
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
-        with open_query(store, query) as (columns, cursor):
+        with open_query(store, query, cancelled) as (columns, cursor):
             rows = SpooledRows(columns, spool)
             while batch := cursor.fetchmany(_ROWS_AT_ONCE):
                 rows.extend(batch)
