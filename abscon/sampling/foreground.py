@@ -4,12 +4,12 @@ import logging
 import time
 from contextlib import nullcontext
 
-from abscon.sampling.goals import Goal, renew_goal
+from abscon.sampling.goals import Goal, due_questions, renew_goal
 from abscon.sampling.liveness import claim, forget_dead_worker, run_lock
 from abscon.sampling.patience import patiently
 from abscon.sampling.prepare import Prepared, discarding_on_failure
 from abscon.sampling.report import Report, Watch
-from abscon.sampling.worker import finish, has_work, recording_failure, work
+from abscon.sampling.worker import recording_failure, work
 from abscon.store import Store
 from abscon.store.runs import Run, count_run, current_run, set_state
 
@@ -54,11 +54,9 @@ def _take(store: Store, run: Run, goal: Goal) -> None:
 def _work(prepared: Prepared, run: Run, watch: Watch) -> None:
     store = prepared.store
     patiently(store, lambda quick: _take(quick, prepared.run, prepared.goal))
-    if not has_work(store, current_run(store, run)):
+    if not due_questions(store, current_run(store, run)):
         log.info(f"The run {run.name!r} has these samples already.")
-        patiently(store, lambda quick: finish(quick, run))
-        return
-    if samples := count_run(store, run).samples:
+    elif samples := count_run(store, run).samples:
         log.info(f"Continuing the run {run.name!r} from {samples:,} samples.")
     with discarding_on_failure(prepared), recording_failure(store, run):
         work(store, run, lambda _: nullcontext(prepared.backend), watch, if_interrupted="paused")

@@ -9,13 +9,14 @@ from abscon.errors import AbsconError
 from abscon.sampling.access import SERVER_VARIABLES, Access
 from abscon.sampling.daemon.handover import hand_over
 from abscon.sampling.daemon.launch import start_daemon
-from abscon.sampling.goals import Goal, renew_goal
+from abscon.sampling.goals import Goal, due_questions, renew_goal
 from abscon.sampling.job import Job
 from abscon.sampling.liveness import claim, forget_dead_worker, run_lock
 from abscon.sampling.plan import Plan
 from abscon.sampling.prepare import discarding_on_failure, prepare
-from abscon.sampling.worker import finish, has_work
+from abscon.sampling.worker import finish
 from abscon.store import Store
+from abscon.store.embeddings import kept_features, unembedded_samples
 from abscon.store.runs import Run, current_run, set_state
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ def enqueue(store: Store, run: Run, access: Access, goal: Goal | None = None) ->
                 forget_dead_worker(store, run)
             if goal:
                 run = renew_goal(store, run, goal)
-            if no_worker and not has_work(store, current_run(store, run)):
+            if no_worker and not _has_work(store, current_run(store, run)):
                 finish(store, run)
                 return current_run(store, run)
         _give_to_daemon(store, run, access)
@@ -50,6 +51,12 @@ def enqueue(store: Store, run: Run, access: Access, goal: Goal | None = None) ->
                 replace(Job.of(run), queued_at=time.time()).save(store, run)
                 set_state(store, run, "queued")
             return current_run(store, run)
+
+
+def _has_work(store: Store, run: Run) -> bool:
+    return bool(due_questions(store, run)) or any(
+        unembedded_samples(store, run, features) for features in kept_features(store, run)
+    )
 
 
 def _give_to_daemon(store: Store, run: Run, access: Access) -> None:

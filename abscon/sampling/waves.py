@@ -12,9 +12,6 @@ from abscon.store.samples import Sample
 Answers = Mapping[int, str | None]
 """One question's answers so far, by sample index."""
 
-_SPARE_PER_NEEDED = 3
-"""However empty the batch, a question that settles at once must not pay for filling it."""
-
 
 class OpenQuestion:
     """A question that is being sampled, wave by wave.
@@ -42,7 +39,8 @@ class OpenQuestion:
         indices, self._unordered = self._unordered, []
         if indices and self.run.settings.stopping:
             start = indices[-1] + 1
-            stop = min(start + min(spare, _SPARE_PER_NEEDED * start), self.stored.wanted)
+            # At most double: a question that settles at once must not pay for an empty batch.
+            stop = min(start + spare, 2 * start, self.stored.wanted)
             indices += [index for index in range(start, stop) if index not in self._ordered]
         self._ordered.update(indices)
         return indices

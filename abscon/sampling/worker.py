@@ -19,7 +19,7 @@ from abscon.sampling.patience import impatient, patiently
 from abscon.sampling.report import Report, Watch
 from abscon.sampling.writer import Writer
 from abscon.store import Store
-from abscon.store.embeddings import Features, kept_features, unembedded_samples
+from abscon.store.embeddings import Features, kept_features
 from abscon.store.runs import Run, State, count_run, current_run, set_state
 
 _REPORT_SECONDS = 0.2
@@ -32,12 +32,6 @@ log = logging.getLogger(__name__)
 
 class _Halted(Exception):
     """Another process paused or cancelled the run."""
-
-
-def has_work(store: Store, run: Run) -> bool:
-    return bool(due_questions(store, run)) or any(
-        unembedded_samples(store, run, features) for features in kept_features(store, run)
-    )
 
 
 def work(

@@ -16,6 +16,8 @@ from abscon.store.samples import Sample, add_samples
 COMMIT_SECONDS = 1.0
 MAX_SAMPLES_WAITING = 20_000
 MAX_CHARACTERS_WAITING = 32_000_000
+_QUIET_TRIES = 5
+"""Reading a large store takes abscon itself a few seconds, which is no news."""
 _SAMPLES_PER_COMMIT = 2_000
 _CHARACTERS_PER_COMMIT = 200_000
 
@@ -43,7 +45,7 @@ class Writer:
         self.counts = count_run(store, run)
         self.state: State = "running"
         """As last read: other processes pause or cancel a run by changing it."""
-        self.blocked = False
+        self._failed_tries = 0
         self._error: BaseException | None = None
         self._waiting: deque[Finished] = deque()
         # Each total is raised by one thread only, so neither needs a lock.
@@ -82,6 +84,10 @@ class Writer:
     def empty(self) -> bool:
         return not self._waiting
 
+    @property
+    def blocked(self) -> bool:
+        return self._failed_tries > 0
+
     def hurry(self) -> None:
         if not self.blocked:
             self._hurry.set()
@@ -110,16 +116,16 @@ class Writer:
                 self._store(batch)
             self._read_back()
         except StoreBusy:
-            if not self.blocked:
+            self._failed_tries += 1
+            if self._failed_tries == _QUIET_TRIES:
                 log.warning(
                     f"Another program holds {self.store.path}; "
                     "finished samples wait in memory until it lets go."
                 )
-            self.blocked = True
         else:
-            if self.blocked:
+            if self._failed_tries >= _QUIET_TRIES:
                 log.info(f"{self.store.path} is free again.")
-            self.blocked = False
+            self._failed_tries = 0
 
     def _store(self, batch: list[Finished]) -> None:
         with self.store.write():

@@ -106,6 +106,7 @@ def test_a_reader_that_holds_the_store_pauses_sampling_at_the_bound(bench, monke
         bench.sample(samples=6, server_options={"concurrency": 1, "choices_per_request": 1})
     assert requested_when_paused == [6 + 10]
     assert bench.count() == bench.requested() == 36
+    assert "wait in memory" not in caplog.text  # It was held for a moment only.
 
 
 def test_a_server_that_hangs_drops_and_talks_nonsense_costs_no_sample(bench):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from abscon.errors import AbsconError
-from abscon.sampling import control
+from abscon.sampling import control, foreground
 from abscon.sampling.foreground import sample_here
 from abscon.sampling.plan import Shard
 from abscon.sampling.prepare import prepare
@@ -70,6 +70,17 @@ def test_a_smaller_command_that_slips_in_does_not_lower_a_larger_ones_goal(bench
     with prepare(bench.db, bench.plan(samples=5)) as larger:
         bench.sample(samples=2, limit=1)
         assert sample_here(larger, lambda report: None).state == "done"
+    assert set(bench.counts().values()) == {5}
+
+
+def test_a_top_up_that_joins_a_command_with_nothing_to_do_is_sampled(bench, monkeypatch):
+    def top_up(message):
+        with prepare(bench.db, bench.plan(samples=5)):
+            assert "already" in message
+
+    bench.sample(samples=2)
+    monkeypatch.setattr(foreground.log, "info", top_up)
+    assert bench.sample(samples=2).state == "done"
     assert set(bench.counts().values()) == {5}
 
 
