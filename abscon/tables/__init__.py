@@ -2,7 +2,8 @@
 
 from typing import Literal, TextIO
 
-from abscon.tables.markup import write_latex, write_markdown
+from abscon.tables.latex import write_latex
+from abscon.tables.markdown import write_markdown
 from abscon.tables.raw import write_csv, write_json
 from abscon.tables.table import Column, Table
 from abscon.tables.terminal import write_terminal

@@ -1,7 +1,7 @@
 """A table, apart from the format that it is written in."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,8 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
-    rows: Sequence[Row]
+    rows: Iterable[Row]
+    """The format `table` reads them twice, and so holds those of an iterator in memory."""
     title: str = ""
     notes: Sequence[str] = ()
 

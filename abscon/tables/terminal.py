@@ -5,10 +5,10 @@ shortens numbers in a narrow window, and takes minutes over a large query result
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import TextIO
 
-from abscon.tables.table import Column, Table
+from abscon.tables.table import Column, Row, Table
 from abscon.tables.text import printable
 
 _GAP = "  "
@@ -24,45 +24,54 @@ def write_terminal(table: Table, stream: TextIO) -> None:
     console = Console(file=stream)
     wraps = stream.isatty()
     columns = table.columns
-    headings = [_lines(column.heading) for column in columns]
-    rows = [[_lines(column.cell(row)) for column in columns] for row in table.rows]
-    widths = [
-        min(_WIDEST_PADDING, max(cell_len(line) for cell in cells for line in cell))
-        for cells in zip(headings, *rows, strict=True)
-    ]
+    headings = [column.heading.expandtabs(4) for column in columns]
+    # The rows are read twice, to measure and to write, so that none has to be held.
+    rows = list(table.rows) if isinstance(table.rows, Iterator) else table.rows
+
+    def cells_of(row: Row) -> list[str]:
+        return [column.cell(row).expandtabs(4) for column in columns]
+
+    def width_of(line: str) -> int:
+        return len(line) if line.isascii() else cell_len(line)
+
+    widths = [0] * len(columns)
+    for cells in chain([headings], map(cells_of, rows)):
+        for index, cell in enumerate(cells):
+            width = max(map(width_of, cell.split("\n"))) if "\n" in cell else width_of(cell)
+            if width > widths[index]:
+                widths[index] = min(width, _WIDEST_PADDING)
     if wraps:
         widths = _fit(columns, widths, console.width)
 
-    def padded(cell: list[str], column: Column, width: int) -> Iterator[str]:
-        for line in cell:
-            parts = [line]
-            if wraps and not column.numeric and cell_len(line) > width:
-                parts = [part.plain.rstrip() for part in Text(line).wrap(console, width)]
-            for part in parts:
-                padding = " " * (width - cell_len(part))
-                yield padding + part if column.numeric else part + padding
+    def lines_of(cell: str, column: Column, width: int) -> Iterator[str]:
+        for line in cell.split("\n"):
+            if wraps and not column.numeric and width_of(line) > width:
+                yield from (part.plain.rstrip() for part in Text(line).wrap(console, width))
+            else:
+                yield line
 
-    def laid_out(cells: list[list[str]]) -> str:
-        return "\n".join(
-            _GAP.join(
-                part or " " * width for part, width in zip(line, widths, strict=True)
-            ).rstrip()
-            for line in zip_longest(*map(padded, cells, columns, widths))
-        )
+    def padded(part: str, column: Column, width: int) -> str:
+        padding = " " * (width - width_of(part))
+        return padding + part if column.numeric else part + padding
+
+    def side_by_side(parts: Sequence[str]) -> str:
+        return _GAP.join(map(padded, parts, columns, widths)).rstrip()
+
+    def laid_out(cells: Sequence[str]) -> str:
+        if not wraps and "\n" not in "".join(cells):
+            return side_by_side(cells)
+        lines = zip_longest(*map(lines_of, cells, columns, widths), fillvalue="")
+        return "\n".join(map(side_by_side, lines))
 
     if table.title:
         console.print(Text(printable(table.title), "bold"), soft_wrap=not wraps)
     console.print(Text(laid_out(headings), "bold"), soft_wrap=True)
     stroke = "-" if console.options.ascii_only else "─"
     console.print(Text(_GAP.join(stroke * width for width in widths), "dim"), soft_wrap=True)
-    for cells in rows:
+    for cells in map(cells_of, rows):
         stream.write(laid_out(cells) + "\n")
     for note in table.notes:
         console.print(Text(printable(note), "dim"), soft_wrap=not wraps)
-
-
-def _lines(cell: str) -> list[str]:
-    return cell.expandtabs(4).split("\n")
 
 
 def _fit(columns: Sequence[Column], widths: list[int], window: int) -> list[int]:

@@ -2,8 +2,10 @@ import csv
 import io
 import json
 import random
+import re
 import subprocess
 import sys
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -158,6 +160,33 @@ def test_latex_cells_hold_no_commands():
     latex = written(of_values(r"\input{x} $5 & #_%", "[1, 2]", "a\n\n--b"), "latex")
     assert r"\textbackslash{}input\{x\} \$5 \& \#\_\% \\" in latex
     assert "\n{}[1, 2] \\\\\na -{}-b \\\\\n" in latex
+
+
+def test_latex_spells_signs_as_commands_and_parts_ligatures():
+    latex = written(of_values("✓ ▲ π ≠ √2 …", "?` ''"), "latex")
+    assert latex.isascii() and "[?]" not in latex
+    assert r"$\pi$ $\neq$" in latex and r"?\textasciigrave{} '{}'" in latex
+
+
+def test_latex_keeps_other_scripts_with_a_stand_in_for_a_missing_font():
+    latex = written(of_values("漢字"), "latex")
+    assert latex.index(r"\begin{table}") < latex.index("[?]") < latex.index("漢字")
+
+
+def test_latex_wraps_long_text():
+    assert r"\begin{tabular}{p{0.97\linewidth}}" in written(of_values("word " * 30), "latex")
+
+
+def test_latex_gives_each_page_a_float():
+    table = Table([Column("n")], [{"n": n} for n in range(100)], title="Title", notes=["Note"])
+    pages = written(table, "latex").split("\\clearpage\n")
+    assert [("Title" in page, "Note" in page) for page in pages] == [(1, 0), (0, 0), (0, 1)]
+    assert re.findall(r"(\d+) \\\\", "".join(pages)) == [str(n) for n in range(100)]
+
+
+@pytest.mark.parametrize("format", get_args(Format))
+def test_rows_may_come_from_an_iterator(format):
+    assert written(replace(RESULTS, rows=iter(RESULTS.rows)), format) == written(RESULTS, format)
 
 
 def test_importing_tables_leaves_rich_alone():
