@@ -34,17 +34,13 @@ _DECORATION = re.compile(r"\\(?:text|math)[a-z]{0,2}|\\[()\[\],!]|\*\*|[\s$\\{}`
 
 def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answer | None:
     """A letter, or failing that the one option whose text or value the statement gives."""
+    option = _whole_option(text, start, end, choices)
     leading = _LEADING.match(text, start, end)
-    more_than_a_letter = end - start > len("(a).\n")
-    if more_than_a_letter and (option := _whole_option(text, start, end, choices)):
-        return option
     if leading and _is_letter(text, leading, end):
-        if _index(leading["letter"]) >= len(choices or ascii_uppercase) and (
-            option := _whole_option(text, start, end, choices)
-        ):
-            return option
-        return _letter(text, leading.start("letter"), end, choices)
-    if option := _whole_option(text, start, end, choices):
+        only_a_letter = end - start <= len("(a).\n")
+        if not option or (only_a_letter and _index(leading["letter"]) < len(choices)):
+            return _letter(text, leading.start("letter"), end, choices)
+    if option:
         return option
     if bracketed := _BRACKETED.search(text, start, end):
         return _letter(text, bracketed.start(bracketed.lastindex or 0), end, choices)

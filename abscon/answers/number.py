@@ -13,7 +13,8 @@ from abscon.answers.numerals import Numeral, find_numerals, find_spelled, whole_
 _OPERATOR = re.compile(r"[\s)(}$%]*(?:[-+−–/×÷·^]|\*(?!\*)|x(?=\s)|\\times|\\cdot|\\div)[\s(\\${]*")
 _EQUALS = re.compile(r"=|≈|\\approx")
 _CLAUSE_END = re.compile(r"[,;] |\b(?:because|since|as|which|where|when|if|and|so|from)\b")
-_ALTERNATIVE = re.compile(r"[*$]*,? or [*$]*")
+_ALTERNATIVE = re.compile(r"[*$]*(?P<unit> [a-z]+)?,?(?: or | ?\\text\{ or \} ?)[*$]*")
+_SIGN_IN_WORDS = re.compile(r"(?:\b[Nn]egative|(?<=\bis )minus) $")
 _SETTING = re.compile(
     r"\b(?:after|for|in|on|over|during|within|per|each|every|than|the|all|these|those|step|day"
     r"|out of|among|with|from) \$?$",
@@ -21,7 +22,7 @@ _SETTING = re.compile(
 )
 # A numeral may be only a part of something that is no rational number: √2, 3π, 4:30, or 3,5.
 _PART_BEFORE = re.compile(r"(?:(?:sqrt|√)[\s{(]*|\d[,:]|frac\{|\}\{)$")
-_PART_AFTER = re.compile(r" ?(?:\\?pi\b|π|\\sqrt|√)|[,:]\d|\^(?!\{?\\circ)")
+_PART_AFTER = re.compile(r" ?(?:\\?pi\b|π|\\sqrt|√)|[,:]\d|\^(?!\{?\\circ)|[²³]")
 # Or of a formula with an unknown in it: x + 5, 5 - x or 2x + 4.
 _UNKNOWN_BEFORE = re.compile(r"(?<![A-Za-z])[xXyn] ?[-+−] ?$")
 _UNKNOWN_AFTER = re.compile(r" ?[-+−] ?[xXyn]\b|[xXyn] ?[-+−] ?\d")
@@ -76,6 +77,8 @@ def read_stated(text: str, start: int, end: int, choices: Sequence[str]) -> Answ
     """The number that a statement gives, or the result of the calculation that it spells out."""
     numerals = find_numerals(text, start, end)
     spelled = find_spelled(text, start, end, leading=bool(numerals))
+    if len(spelled) > 1 and _is_hedge(text, spelled[0], spelled[1]):
+        raise Undecided
     if spelled and not (numerals and _is_bold(text, start, end, numerals[0])):
         numerals = [spelled[0], *numerals]
     if not numerals:
@@ -128,7 +131,7 @@ def _result(text: str, numerals: list[Numeral]) -> Numeral:
     result, pending = numerals[0], False
     for previous, numeral in pairwise(numerals):
         between = text[previous.end : numeral.start]
-        if _ALTERNATIVE.fullmatch(between) and not _restates(text, previous, numeral):
+        if _is_hedge(text, previous, numeral):
             raise Undecided
         if _CLAUSE_END.search(between):
             break
@@ -141,6 +144,14 @@ def _result(text: str, numerals: list[Numeral]) -> Numeral:
     if pending:
         raise Undecided  # The model left its calculation undone.
     return result
+
+
+def _is_hedge(text: str, first: Numeral, second: Numeral) -> bool:
+    """As in "5 or 6" and "5 eggs or 6 eggs", but not "2 hours or 120 minutes"."""
+    link = _ALTERNATIVE.fullmatch(text, first.end, second.start)
+    if not link or not text.startswith(link["unit"] or "", second.end):
+        return False
+    return not _restates(text, first, second)
 
 
 def _restates(text: str, first: Numeral, second: Numeral) -> bool:
@@ -158,6 +169,8 @@ def _answer(text: str, numeral: Numeral) -> Answer:
         raise Undecided
     if _UNKNOWN_BEFORE.search(before) or _UNKNOWN_AFTER.match(after):
         raise Undecided
+    if sign := _SIGN_IN_WORDS.search(text, max(0, numeral.start - 9), numeral.start):
+        return Answer(format_number(-abs(numeral.value)), sign.start(), numeral.end)
     return Answer(format_number(numeral.value), numeral.start, numeral.end)
 
 

@@ -26,8 +26,7 @@ _TENS_WORDS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: value for value, word in enumerate(_SMALL_WORDS.split())} | {
     word: 10 * tens for tens, word in enumerate(_TENS_WORDS.split(), 2)
 }
-_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SCALES["trillion"] = 10**12
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "tenth": 10}
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−", "0123456789--")
 
@@ -56,12 +55,12 @@ _NUMERAL = re.compile(
           | \ ?(?:[x×*·]|\\times|\\cdot)\ ?10
             (?:\^[{{(]?(?P<ten_power>[-+−]?\d++)[}})]?|(?P<raised>⁻?[⁰¹²³⁴-⁹]++))
           | \^(?:\{{(?P<power>-?\d++)\}}|(?P<bare_power>-?\d++)) )? )
-    (?:(?:\ |\ ?\\text\{{\ ?)(?P<scale>(?i:{"|".join(_SCALES)}))\b|(?P<thousands>k\b))?""",
+    (?:(?:\ |\ ?\\text\{{\ ?)(?P<scale>(?i:{"|".join(SCALES)}))\b|(?P<thousands>k\b))?""",
     re.VERBOSE,
 )
 _PLAIN = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
-_SCALE = "|".join(_SCALES)
+_SCALE = "|".join(SCALES)
 _SPELLED = re.compile(
     rf"""\b(?P<minus>(?:minus|negative)\ )?
     (?P<words>(?:{_WORD}|an?(?=\ (?:{_SCALE}|{"|".join(_PARTS)})\b))\b
@@ -128,7 +127,7 @@ def _value(match: re.Match[str]) -> Fraction | None:
     except (ZeroDivisionError, OverflowError):
         return None
     if match["scale"]:
-        value *= _SCALES.get(match["scale"].casefold(), 1)
+        value *= SCALES.get(match["scale"].casefold(), 1)
     if match["thousands"]:
         value *= 1000
     if max(abs(value.numerator), value.denominator).bit_length() > _MOST_BITS:
@@ -177,8 +176,8 @@ def _spelled_value(match: re.Match[str]) -> Fraction:
     for word in re.split("[ -]", match["words"].lower()):
         if word == "hundred":
             group *= 100
-        elif word in _SCALES:
-            total, group = total + group * _SCALES[word], 0
+        elif word in SCALES:
+            total, group = total + group * SCALES[word], 0
         elif word != "and":
             group += _WORDS.get(word, 1)  # "a" counts as one
     value = Fraction(total + group, _PARTS[match["part"].lower()] if match["part"] else 1)

@@ -12,7 +12,7 @@ _GOLD_VALUES = _VALUES | {"y": "yes", "t": "yes", "1": "yes", "n": "no", "f": "n
 _VERDICT = re.compile(
     r"""(?<![a-z])(?P<negated>not\ )?(?P<word>yes|no|true|false)
     (?=[^\w\ -]|_|\ *$|\ [^\w]|-[ ]
-      |\ (?:because|since|as|but|it|they|he|she|the|or|and|if|for|in)\b)""",
+      |\ (?:because|since|as|but|it|they|he|she|the|n?or|and|if|for|in)\b)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _OPENING_VERDICT = re.compile(
@@ -20,7 +20,7 @@ _OPENING_VERDICT = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CONCLUSION = re.compile(r"\b(?:so|thus|therefore|hence)[\s,:*]*$", re.IGNORECASE)
-_BOTH = re.compile(r"\W{0,4}(?:or|and|/)\W{0,4}(?:yes|no|true|false)\b", re.IGNORECASE)
+_BOTH = re.compile(r"\W{0,4}(?:n?or|and|/)\W{0,4}(?:yes|no|true|false)\b", re.IGNORECASE)
 _SENTENCE_OPENING = re.compile(
     r"(?:^|[\n.!?:,]|\b(?:so|thus|therefore|hence|is|say))[\s*\"_]*$", re.IGNORECASE
 )

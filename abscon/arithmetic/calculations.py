@@ -1,6 +1,5 @@
-"""Find the calculations in a text: which expression is said to give which result."""
+"""Find the calculations in a sentence: which expression is said to give which result."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,21 +10,13 @@ from abscon.arithmetic.tokens import Token, tokenize
 
 MAX_DENOMINATOR = 16
 
-_SENTENCE_END = re.compile(r"[.?]\s++(?![-+*/=×] ?[0-9$])")
-# A sentence is tokenized only if it has a sign of equality, or an operator and a word for one.
-_SIGN = re.compile(r"[=≈≅＝→\\]")
-_OPERATOR = re.compile(
-    r"[+*/^×÷·⋅∗−–√%]|-[ 0-9$>]| (?:x|plus|minus|times|take|added to|mod|sqrt|percent|by)\b"
-    r"|[Hh]alf of|sum of|product of|difference [bo]|[Aa]dd(?:ing)? |[Ss]ubtract|[Mm]ultiply"
-)
-_VERB = re.compile(r" (?:is|are|equals|gives|makes|leaves|yields|get)\b|->")
 _LINKS = frozenset(("equals", "about", "is"))
 _HEDGES = frozenset(("about", "approximately", "approx", "around", "roughly", "nearly", "~"))
 _FILLERS = frozenset(("which", "that", "us", "you", "a", "total", "of", "exactly", ",", "together"))
+_BESIDE_LINK = _HEDGES | _FILLERS
 _COMPARISONS = frozenset(("than", "times", "as"))
 _NUMBER_SHAPES = frozenset(("#", "~#"))
 _FRACTION_SHAPES = frozenset(("#f#", "~#f#", "#/#"))
-_BRACKETS = str.maketrans("", "", "()")
 
 
 @dataclass(slots=True)
@@ -51,17 +42,10 @@ class _Side:
     remainder: Operand | None = None
 
 
-def find_calculations(text: str, start: int, end: int) -> Iterator[tuple[Calculation, bool]]:
-    """Each calculation in text[start:end], and whether it was surely read in full."""
-    for stop in [*(match.end() for match in _SENTENCE_END.finditer(text, start, end)), end]:
-        if _may_calculate(text[start:stop]):
-            for chain in _chains(tokenize(text, start, stop)):
-                yield from _steps(chain)
-        start = stop
-
-
-def _may_calculate(sentence: str) -> bool:
-    return bool(_SIGN.search(sentence) or (_VERB.search(sentence) and _OPERATOR.search(sentence)))
+def parse_calculations(text: str, start: int, end: int) -> Iterator[tuple[Calculation, bool]]:
+    """Each calculation in the sentence text[start:end], and whether it was surely read in full."""
+    for chain in _chains(tokenize(text, start, end)):
+        yield from _steps(chain)
 
 
 def _chains(tokens: list[Token]) -> Iterator[list[_Side]]:
@@ -110,7 +94,7 @@ def _link(side: _Side, gap: list[Token]) -> bool:
     if len(links) != 1 or gap[-1].role == "newline":
         return False
     others = {token.text for token in gap if token.role not in _LINKS and token.role != "newline"}
-    if not others <= _HEDGES | _FILLERS:
+    if not others <= _BESIDE_LINK:
         return False
     side.verbal = links == ["is"]
     side.approximate = links == ["about"] or not others.isdisjoint(_HEDGES)
@@ -137,7 +121,7 @@ def _resumes(side: _Side, label: list[str], tokens: list[Token], first: int) -> 
 def _is_remainder(quotient: _Side, gap: list[Token]) -> bool:
     if len(gap) > 4:
         return False
-    words = [*quotient.expression.operands[-1].words, *(token.text for token in gap)]
+    words = [*quotient.expression.operands[-1].words, *[token.text for token in gap]]
     return "remainder" in words[-2:] or words == ["r"]
 
 
@@ -200,7 +184,7 @@ def _is_asserted(expression: Expression, result: Operand) -> bool:
 
 
 def _flat(expression: Expression) -> str:
-    return expression.shape.translate(_BRACKETS)
+    return expression.shape.replace("(", "").replace(")", "")
 
 
 def _as_number(expression: Expression) -> Operand | None:

@@ -1,17 +1,20 @@
 """Check one rationale: its steps, its answer once they are corrected, and signs of trouble."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from abscon.answers import Answer, Kind, reasoning_span
 from abscon.answers.number import format_number
-from abscon.arithmetic.calculations import find_calculations
-from abscon.arithmetic.conclusion import Conclusion, conclude_choice, conclude_number
+from abscon.arithmetic.conclusion import NO_CONCLUSION, conclude_choice, conclude_number
 from abscon.arithmetic.expression import Number
 from abscon.arithmetic.givens import read_givens
 from abscon.arithmetic.replay import Replay, Result
-from abscon.arithmetic.signals import measure_signals
+from abscon.arithmetic.sentences import find_calculations
+from abscon.arithmetic.signals import SIGNALS, measure_signals
 from abscon.arithmetic.tokens import exact_value
+
+_SLIPS = SIGNALS.index("slips")
 
 
 class Step(NamedTuple):
@@ -49,7 +52,7 @@ def check_rationale(
         replay.add(calculation, sure)
 
     recomputed = answer.value if answer else None
-    conclusion = Conclusion()
+    conclusion = NO_CONCLUSION
     if answer and kind == "choice":
         recomputed, conclusion = conclude_choice(replay, answer.value, tuple(choices))
     elif answer and kind in ("number", "math") and (value := exact_value(answer.value)) is not None:
@@ -59,9 +62,10 @@ def check_rationale(
 
     steps = tuple(map(_step, replay.results))
     signals = measure_signals(replay, conclusion, rationale[start:end])
-    return Check(steps, recomputed, signals.slips, tuple(map(float, signals)))
+    return Check(steps, recomputed, int(signals[_SLIPS]), signals)
 
 
+@lru_cache(maxsize=8192)
 def _canonical(value: Number) -> str:
     return str(value) if isinstance(value, int) else format_number(value)
 

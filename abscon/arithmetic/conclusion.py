@@ -23,8 +23,15 @@ class Conclusion(NamedTuple):
     source: Result | None = None
 
 
+NO_CONCLUSION = Conclusion()
+
+
 def conclude_number(replay: Replay, answer: Number) -> Conclusion:
     if source := replay.result_of(answer):
+        # Of "104 / 26 = 4 remainder 4", the answer is the quotient unless what is left is asked.
+        quotient = _quotient_beside(source, replay)
+        if quotient and quotient.written == answer and not replay.givens.wording.asks_rest:
+            source = quotient
         return Conclusion(answer, source.carried, source)
     if replay.results:
         last = replay.results[-1]
@@ -32,6 +39,15 @@ def conclude_number(replay: Replay, answer: Number) -> Conclusion:
         if carried is not None:
             return Conclusion(answer, carried if last.changed else answer, last)
     return Conclusion(answer, answer)
+
+
+def _quotient_beside(step: Result, replay: Replay) -> Result | None:
+    """The other half of its division, if the step is a remainder."""
+    if step.calculation.expression.shape != "#m#":
+        return None
+    start = step.calculation.expression.start
+    halves = (other for other in replay.results if other.calculation.expression.start == start)
+    return next((half for half in halves if half is not step), None)
 
 
 def _restated(answer: Number, step: Result) -> Number | None:
@@ -60,7 +76,7 @@ def conclude_choice(
     """The option that the corrected result equals, or the written one if no other does."""
     options = _option_values(choices)
     written = options.get(letter)
-    conclusion = Conclusion() if written is None else conclude_number(replay, written)
+    conclusion = NO_CONCLUSION if written is None else conclude_number(replay, written)
     source = conclusion.source or (replay.results[-1] if replay.results else None)
     if source is None or not source.changed:
         return letter, conclusion

@@ -1,7 +1,8 @@
 """Tell an expression that stands alone from a fragment of algebra or of a longer phrase."""
 
+from abscon.answers.numerals import SCALES
 from abscon.arithmetic.expression import Operand
-from abscon.arithmetic.tokens import SCALES, Token, vocabulary
+from abscon.arithmetic.tokens import Token, vocabulary
 from abscon.arithmetic.units import UNITS
 
 # Words that apply to the expression after them, as in "twice 3 + 4" or "the root of 9 + 16".
@@ -13,6 +14,7 @@ _FUNCTIONS = vocabulary(
 _BEFORE = {"of": _FUNCTIONS, "and": SCALES, "off": ("%", "percent")}
 # Words that make one quantity of two numbers, as in "3 boxes of 4" or "$5 for 2 hours".
 _PREPOSITIONS = vocabulary("of at per for every each by in with x")
+GOVERNING_WORDS = _FUNCTIONS | _PREPOSITIONS | set(_BEFORE)
 _POWERS = frozenset(("squared", "cubed", "factorial", "power", "choose"))
 
 

@@ -60,7 +60,9 @@ def magnitude(value: Number) -> Number:
 
 def relative_gap(a: Number, b: Number) -> float:
     """From 0 for close numbers to 1 for far ones. They must not both be zero."""
-    return float(magnitude(a - b) / (magnitude(a) + magnitude(b)))
+    # On a common denominator, since whole numbers are much faster.
+    first, second = a.numerator * b.denominator, b.numerator * a.denominator
+    return abs(first - second) / (abs(first) + abs(second))
 
 
 def divide(a: Number, b: Number) -> Number:
@@ -70,7 +72,7 @@ def divide(a: Number, b: Number) -> Number:
 
 
 def _bits(value: Number) -> int:
-    return max(value.numerator.bit_length(), value.denominator.bit_length())
+    return (abs(value.numerator) | value.denominator).bit_length()
 
 
 def _square_root(value: Number) -> Number:
@@ -140,8 +142,8 @@ def evaluate(shape: str, values: Sequence[Number]) -> Number | None:
                 stack[-1] = _UNARY[symbol](stack[-1])
             else:
                 last = stack.pop()
-                stack[-1] = _BINARY[symbol](stack[-1], last)
-                if _bits(stack[-1]) > MAX_BITS:
+                value = stack[-1] = _BINARY[symbol](stack[-1], last)
+                if _bits(value) > MAX_BITS:
                     return None
     except ArithmeticError:
         return None

@@ -1,20 +1,22 @@
 """Read one expression out of the prose around it, in one pass and without backtracking."""
 
+from abscon.answers.numerals import SCALES
 from abscon.arithmetic.expression import Expression, Operand, divide, simplest
-from abscon.arithmetic.tokens import SCALES, Token, numeral, vocabulary
+from abscon.arithmetic.tokens import Token, numeral, vocabulary
 
 MAX_DEPTH = 32
 MAX_OPERANDS = 200
 MAX_UNIT_WORDS = 6
 
 STARTS = frozenset(("number", "currency", "open", "frac", "root"))
-_CONJUNCTIONS = vocabulary(
+CONJUNCTIONS = vocabulary(
     "so and but or then because since thus therefore hence if while which when"
 )
+_TIMES = frozenset(("times", "x"))
 _ARTICLES = frozenset(("the", "that", "this", "his", "her", "its", "their"))
 
 # "subtract 3 from 5": the word before the expression says which words join its operands.
-_PHRASES = {
+PHRASES = {
     opening: joiners
     for openings, joiners in {
         ("sum of", "add", "adding"): {"and": "+", "to": "+", ",": "+"},
@@ -84,7 +86,7 @@ class Parser:
         last = self.tokens[self.at - 1].text
         if last in ("of", "between"):
             last = f"{self.tokens[self.at - 2].text} {last}"
-        return _PHRASES.get(last, _NO_PHRASE)
+        return PHRASES.get(last, _NO_PHRASE)
 
     def _prefix(self, opened: list[Token]) -> str | None:
         """Read a token that may stand before a number, and return its part of the shape."""
@@ -121,8 +123,9 @@ class Parser:
             operand.percent = True
             operand.end = tokens[self.at].end
             self.at += 1
-        role, text, start, _ = tokens[self.at]
-        operand.attached = start == operand.end and role == "word" and len(text) <= 3
+        after = tokens[self.at]
+        if after.start == operand.end:
+            operand.attached = after.role == "word" and len(after.text) <= 3
         operand.words = self._words(joiners)
         return operand
 
@@ -148,9 +151,10 @@ class Parser:
         tokens = self.tokens
         words: list[str] = []
         while len(words) < MAX_UNIT_WORDS:
-            role, text, _, _ = tokens[self.at]
+            token = tokens[self.at]
+            role, text = token.role, token.text
             if role == "word":
-                if text in _CONJUNCTIONS or text in joiners or self._is_times():
+                if text in CONJUNCTIONS or text in joiners or (text in _TIMES and self._is_times()):
                     break
                 if text == "of" and not words and tokens[self.at + 1].role in STARTS:
                     break
@@ -181,29 +185,27 @@ class Parser:
         return 0
 
     def _is_times(self) -> bool:
-        """Whether the word at the cursor multiplies, unlike those of "3 times a day" and "3x"."""
-        text = self.tokens[self.at].text
-        if text != "times" and text != "x":
-            return False
-        following = self.tokens[self.at + 1]
-        if text == "times":
+        """Whether "times" or "x" at the cursor multiplies, unlike in "3 times a day" and "3x"."""
+        token, following = self.tokens[self.at : self.at + 2]
+        if token.text == "times":
             return following.role in STARTS or following.text in _ARTICLES
-        if following.start == self.tokens[self.at].end:
+        if following.start == token.end:
             return following.role == "number"
         return following.role in STARTS
 
     def _operator(self, shape: str, last: Operand, joiners: dict[str, str]) -> str | None:
         """Read what joins the next operand to this one. None where the expression ends."""
         tokens = self.tokens
-        role, text, start, end = tokens[self.at]
+        token = tokens[self.at]
+        role, text = token.role, token.text
         if role == "operator":
             if text == "-" and last.words and _is_prose(tokens[self.at + 1]):
                 return None  # a dash
-            is_bar = text == "/" and start == last.end and tokens[self.at + 1].start == end
-            symbol = "f" if is_bar else text
+            touches = token.start == last.end and tokens[self.at + 1].start == token.end
+            symbol = "f" if text == "/" and touches else text
         elif text in joiners and tokens[self.at + 1].role in STARTS:
             symbol = joiners[text]
-        elif role == "word" and self._is_times():
+        elif role == "word" and text in _TIMES and self._is_times():
             symbol = "*"
         elif text == "of" and tokens[self.at + 1].role in STARTS:
             if not (last.percent or shape.endswith(("f#", "f(#)")) or 0 < last.value < 1):

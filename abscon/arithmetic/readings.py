@@ -7,8 +7,8 @@ under its own reading. A result is a slip only if it agrees with none.
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 from abscon.answers.number import same_number
 from abscon.arithmetic.calculations import Calculation
@@ -32,7 +32,8 @@ _DIVISION = re.compile("[/f]")
 _PERCENT = Fraction(1, 100)
 
 
-class Reading(NamedTuple):
+@dataclass(slots=True)
+class Reading:
     shape: str
     factors: tuple[Number, ...] = ()
     """What each operand is multiplied by, if anything."""
@@ -51,7 +52,8 @@ class Reading(NamedTuple):
         return simplest(value * self.result_factor)
 
 
-class Verdict(NamedTuple):
+@dataclass(slots=True)
+class Verdict:
     reading: Reading
     right: Number
     slip: bool
@@ -86,6 +88,8 @@ def agrees(calculation: Calculation, right: Number) -> bool:
         return True
     if isinstance(error, int) and result.scale == 1:
         return not error
+    if error >= result.scale and result.places >= 0:
+        return False  # too far off for any rounding
     if same_number(Fraction(result.value), Fraction(right)):
         return True
     if calculation.is_fraction:
@@ -120,10 +124,11 @@ def _readings(calculation: Calculation) -> Iterator[Reading]:
     if len(scales := {x.scale for x in (*operands, result)}) > 1 and 1 in scales:
         yield Reading(shape, tuple(divide(1, x.scale) for x in operands), result.scale)
 
+    if not (target := unit_of(result)):
+        return
     units = [unit_of(operand) for operand in operands]
-    target = unit_of(result)
     others = {unit.kind for unit in units if unit and unit != target}
-    if target and others and ("rate" in others or others == {target.kind}):
+    if others and ("rate" in others or others == {target.kind}):
         sizes = [unit.size if unit else 1 for unit in units]
         factors = tuple(a * b for a, b in zip(sizes, shares or [1] * len(sizes), strict=True))
         yield Reading(shape, factors, 1 / target.size)
@@ -141,9 +146,8 @@ def _excuses(calculation: Calculation, literal: Verdict) -> Iterator[Reading]:
     operands, result = calculation.expression.operands, calculation.result
     shape, shares = literal.reading.shape, literal.reading.factors
 
-    if (
-        2 < len(operands) <= MAX_BRACKETED and "(" not in shape and "^" not in shape
-    ):  # brackets left out: 4 + 2 * 3 = 18
+    if 2 < len(operands) <= MAX_BRACKETED and "(" not in shape and "^" not in shape:
+        # Brackets left out: 4 + 2 * 3 = 18
         yield Reading("(" * len(operands) + shape.replace("#", "#)"), shares)
         for division in _DIVISION.finditer(shape):  # 50 / 12 + 13 = 2
             yield Reading(f"({shape[: division.start()]})/({shape[division.end() :]})", shares)

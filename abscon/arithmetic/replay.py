@@ -139,9 +139,11 @@ class Replay:
         return round_like(result.value, verdict.right, result.places, value)
 
     def _origin(self, operand: Operand, calculation: Calculation) -> Origin:
-        results = self._by_value.get(operand.value, [])[-MAX_CANDIDATES:]
-        places = self.givens.places.get(operand.value, [])[:MAX_CANDIDATES]
-        candidates: list[Result | int] = [*places, *results]
+        candidates: list[Result | int] = []
+        if places := self.givens.places.get(operand.value):
+            candidates += places[:MAX_CANDIDATES]
+        if results := self._by_value.get(operand.value):
+            candidates += results[-MAX_CANDIDATES:]
         if not candidates and operand.places:
             candidates = self._rounded_from(operand)
         if not candidates:

@@ -1,7 +1,10 @@
 """What can be said of a rationale's soundness without knowing the right answer."""
 
 import re
-from typing import NamedTuple
+from array import array
+from functools import lru_cache
+from operator import itemgetter
+from typing import TypedDict
 
 from abscon.arithmetic.conclusion import Conclusion
 from abscon.arithmetic.expression import relative_gap
@@ -9,10 +12,10 @@ from abscon.arithmetic.replay import Replay, Result
 from abscon.arithmetic.tokens import MAX_DIGITS, NUMERAL, exact_value
 
 # The "2." that opens an item of a list is no quantity.
-_QUANTITY = re.compile(rf"(?=[0-9.])(?:(?<![^\n])[0-9]{{1,2}}[.)] |({NUMERAL}))")
+_QUANTITY = re.compile(rf"[^0-9.]*+(?:(?<![^\n])[0-9]{{1,2}}[.)] |({NUMERAL})|\.|\Z)")
 
 
-class Signals(NamedTuple):
+class Signals(TypedDict):
     """Counts and flags, none negative. The path is the steps that the answer rests on."""
 
     steps: int
@@ -64,13 +67,27 @@ class Signals(NamedTuple):
     needless_rate: bool
 
 
-SIGNALS: tuple[str, ...] = Signals._fields
+SIGNALS: tuple[str, ...] = tuple(Signals.__annotations__)
+_IN_ORDER = itemgetter(*SIGNALS)
 
 
-def measure_signals(replay: Replay, conclusion: Conclusion, reasoning: str) -> Signals:
+def measure_signals(replay: Replay, conclusion: Conclusion, reasoning: str) -> tuple[float, ...]:
+    """One value for each name in SIGNALS."""
     results, givens, wording = replay.results, replay.givens, replay.givens.wording
+    slips = negative_steps = 0
+    for step in results:
+        slips += step.verdict.slip
+        negative_steps += step.carried.numerator < 0
+
     path = _path(results, conclusion.source)
-    uses = [origin for step in path for origin in step.origins if isinstance(origin, int)]
+    uses: list[int] = []
+    symbols, fractions, slip_size = "", 0, 0.0
+    for step in path:
+        uses += [origin for origin in step.origins if isinstance(origin, int)]
+        symbols += step.calculation.expression.shape
+        fractions += step.verdict.right.denominator > 1
+        if step.verdict.slip:
+            slip_size = max(slip_size, relative_gap(step.written, step.verdict.right))
     used = set(uses)
     off_topic = len(used & wording.off_topic)
 
@@ -78,52 +95,55 @@ def measure_signals(replay: Replay, conclusion: Conclusion, reasoning: str) -> S
     is_number = answer is not None
     value = answer or 0
 
-    shapes = [step.calculation.expression.shape for step in path]
-    symbols, last = "".join(shapes), shapes[0] if shapes else ""
-    subtractions = sum(map(symbols.count, "-rd"))
-    divisions = sum(map(symbols.count, "/fq"))
-    scales = "*" in symbols or divisions > 0
-    ends_subtracting = not set("-rd").isdisjoint(last)
-    fractions = sum(step.verdict.right.denominator > 1 for step in path)
+    additions, subtractions, multiplications, divisions = _operations(symbols)
+    scales = multiplications + divisions > 0
+    last = path[0].calculation.expression.shape if path else ""
+    last_additions, last_subtractions, _, _ = _operations(last)
+    ends_subtracting = last_subtractions > 0
 
-    slips = [step for step in results if step.verdict.slip]
-    gaps = [relative_gap(step.written, step.verdict.right) for step in path if step.verdict.slip]
-    return Signals(
-        steps=len(results),
-        slips=len(slips),
-        slip_size=max(gaps, default=0.0),
-        idle_steps=len(results) - len(path),
-        single_step=len(path) == 1,
-        negative_steps=sum(step.carried.numerator < 0 for step in results),
-        fractional_steps=fractions if givens.all_whole else 0,
-        ungrounded=_ungrounded(replay, path or results),
-        invented=_invented(replay, reasoning),
-        givens_used=len(used),
-        givens_unused=len(givens.numbers) - len(used),
-        givens_reused=len(uses) - len(used),
-        off_topic=off_topic,
-        adds_off_topic=off_topic > 0 and not scales,
-        unsupported=conclusion.source is None,
-        not_last_result=not results or conclusion.source is not results[-1],
-        repeats_given=answer in givens.places,
-        negative=value.numerator < 0,
-        zero=answer == 0,
-        not_whole=givens.all_whole and value.denominator > 1,
-        exceeds_givens=is_number and value > givens.largest,
-        below_givens=is_number and value < givens.smallest,
-        additions=symbols.count("+"),
-        subtractions=subtractions,
-        multiplications=symbols.count("*"),
-        divisions=divisions,
-        divides_evenly=divisions > 0 and not fractions and value.denominator == 1,
-        ends_adding="+" in last,
-        ends_subtracting=ends_subtracting,
-        misses_difference=(wording.asks_difference or wording.asks_rest) and not subtractions,
-        adds_for_difference=wording.asks_difference and not ends_subtracting,
-        subtracts_for_total=wording.asks_total and ends_subtracting,
-        misses_rate=wording.has_rate and not scales,
-        needless_rate=scales and not wording.has_rate,
-    )
+    signals: Signals = {
+        "steps": len(results),
+        "slips": slips,
+        "slip_size": slip_size,
+        "idle_steps": len(results) - len(path),
+        "single_step": len(path) == 1,
+        "negative_steps": negative_steps,
+        "fractional_steps": fractions if givens.all_whole else 0,
+        "ungrounded": _ungrounded(replay, path or results),
+        "invented": _invented(replay, reasoning),
+        "givens_used": len(used),
+        "givens_unused": len(givens.numbers) - len(used),
+        "givens_reused": len(uses) - len(used),
+        "off_topic": off_topic,
+        "adds_off_topic": off_topic > 0 and not scales,
+        "unsupported": conclusion.source is None,
+        "not_last_result": not results or conclusion.source is not results[-1],
+        "repeats_given": answer in givens.places,
+        "negative": value.numerator < 0,
+        "zero": answer == 0,
+        "not_whole": givens.all_whole and value.denominator > 1,
+        "exceeds_givens": is_number and value > givens.largest,
+        "below_givens": is_number and value < givens.smallest,
+        "additions": additions,
+        "subtractions": subtractions,
+        "multiplications": multiplications,
+        "divisions": divisions,
+        "divides_evenly": divisions > 0 and not fractions and value.denominator == 1,
+        "ends_adding": last_additions > 0,
+        "ends_subtracting": ends_subtracting,
+        "misses_difference": (wording.asks_difference or wording.asks_rest) and not subtractions,
+        "adds_for_difference": wording.asks_difference and not ends_subtracting,
+        "subtracts_for_total": wording.asks_total and ends_subtracting,
+        "misses_rate": wording.has_rate and not scales,
+        "needless_rate": scales and not wording.has_rate,
+    }
+    return tuple(array("d", _IN_ORDER(signals)))
+
+
+@lru_cache(maxsize=1024)
+def _operations(shape: str) -> tuple[int, ...]:
+    """How often it adds, subtracts, multiplies and divides."""
+    return tuple(sum(map(shape.count, symbols)) for symbols in ("+", "-rd", "*", "/fq"))
 
 
 def _path(results: list[Result], source: Result | None) -> list[Result]:
@@ -138,20 +158,19 @@ def _path(results: list[Result], source: Result | None) -> list[Result]:
 
 
 def _ungrounded(replay: Replay, steps: list[Result]) -> int:
-    return sum(
-        origin is None and operand.value not in replay.givens.implied
-        for step in steps
-        if None in step.origins
-        for origin, operand in zip(step.origins, step.calculation.expression.operands, strict=True)
-    )
+    count = 0
+    for step in steps:
+        if None in step.origins:
+            operands = step.calculation.expression.operands
+            for origin, operand in zip(step.origins, operands, strict=True):
+                count += origin is None and operand.value not in replay.givens.implied
+    return count
 
 
 def _invented(replay: Replay, reasoning: str) -> int:
-    givens = replay.givens
     numerals = set(_QUANTITY.findall(reasoning))
     values = {exact_value(text) for text in numerals if 0 < len(text) <= MAX_DIGITS}
-    return sum(
-        not (replay.result_of(value) or replay.result_of(-value))
-        for value in values
-        if value is not None and value not in givens.places and value not in givens.implied
-    )
+    count = 0
+    for value in values.difference(replay.givens.places, replay.givens.implied):
+        count += value is not None and not (replay.result_of(value) or replay.result_of(-value))
+    return count

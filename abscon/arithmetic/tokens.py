@@ -1,9 +1,10 @@
 """Split prose, Markdown and LaTeX into the tokens of arithmetic."""
 
 import re
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from abscon.answers.number import parse_number
 from abscon.arithmetic.expression import Number, simplest
@@ -27,7 +28,8 @@ Role = Literal[
 ]
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     role: Role
     text: str
     """In lower case; for an operator, its symbol in a shape."""
@@ -36,8 +38,6 @@ class Token(NamedTuple):
 
 
 MAX_DIGITS = 40
-
-SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
 _OPERATORS = {
     "+": r"+|plus|added to",
@@ -70,12 +70,16 @@ _KNOWN |= {
 
 _THOUSANDS = r"(?:(?:,|\{,\}|,\\!|\\,|[ \xa0\u2009\u202f])[0-9]{3}(?![0-9]))"
 NUMERAL = rf"(?:(?:[1-9][0-9]{{0,2}}+{_THOUSANDS}++|[0-9]++)(?:\.[0-9]++)?|\.[0-9]++)"
-_TOKEN = re.compile(
+_TOKEN = re.compile(  # what is skipped, then the token
     rf"""
-    (?: [ \t\r&\xa0] | \\[,;:!() ] | \\(?:left|right|displaystyle)\b
-      | (?<![0-9)][ ])(?<![0-9)])\*\* | \*\*(?![ ]?[0-9(])     # bold, not a power
-    )*+
-    (   {NUMERAL} (?:[eE][-+]?[0-9]+)? (?:(?:[ ]:[ ]|[:,.])[0-9]+)*   # also 7:45 and 1,5: opaque
+    (   [ ]?+(?![ \t\r&\xa0\\*])
+      | (?: [ \t\r&\xa0] | \\[,;:!() ] | \\(?:left|right|displaystyle)\b
+          | (?<![0-9)][ ])(?<![0-9)])\*\* | \*\*(?![ ]?[0-9(])     # bold, not a power
+        )*+
+    )
+    (   # The commonest tokens, for speed alone: the branches below would find the same.
+        [A-Za-z]++(?=[ ,])(?![ ](?:equal|by|get|to|away)) | [0-9]++(?=[ ][^0-9:]) | [-+,=](?=[ ])
+      | {NUMERAL} (?:[eE][-+]?[0-9]+)? (?:(?:[ ]:[ ]|[:,.])[0-9]+)*   # also 7:45 and 1,5: opaque
       | (?:is|are)[ ]equal[ ]to\b | (?:divided|multiplied)[ ]by\b | (?:to|we)[ ]get\b
       | added[ ]to\b | take[ ]away\b
       | [^\W\d_]+ (?:['’-][^\W\d_]{{2,}}|['’][st])* (?:\.(?=[ ][-+*/=×]))?
@@ -110,7 +114,7 @@ def numeral(text: str) -> tuple[Number, int]:
 
 
 @lru_cache(maxsize=8192)
-def _classify(written: str) -> tuple[Role, str]:
+def classify(written: str) -> tuple[Role, str]:
     text = written.lower()
     if text in _KNOWN:
         return _KNOWN[text]
@@ -128,8 +132,11 @@ def _classify(written: str) -> tuple[Role, str]:
 
 def tokenize(text: str, start: int, end: int) -> list[Token]:
     """The tokens of text[start:end]. The last is always a break, so looking ahead is safe."""
-    new = tuple.__new__  # half the cost of Token(...), on the hottest line of a check
-    return [
-        new(Token, _classify(match[1]) + match.span(1))
-        for match in _TOKEN.finditer(text, start, end)
-    ]
+    tokens = []
+    stop = start
+    for skipped, written in _TOKEN.findall(text, start, end):
+        start = stop + len(skipped)
+        stop = start + len(written)
+        role, plain = classify(written)
+        tokens.append(Token(role, plain, start, stop))
+    return tokens

@@ -83,6 +83,8 @@ def unit_of(operand: Operand) -> Unit | None:
     unit = UNITS.get(words[0]) if words else None
     if unit is None and operand.currency:
         unit = UNITS["dollar"]
+    if len(words) < 2:
+        return unit
     for link, word in pairwise(words[:3]):
         if link in ("per", "a", "an") and word in UNITS:
             return Unit("rate", (unit.size if unit else 1) / UNITS[word].size)

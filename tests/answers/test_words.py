@@ -97,6 +97,7 @@ def test_option_text_that_looks_like_something_else():
         ("The answer is nothing.", None),
         ("There is no way to tell.", None),
         ("Yes or no: can it?", None),
+        ("The answer is neither yes nor no.", None),
     ],
 )
 def test_yes_no(text, value):

@@ -56,6 +56,18 @@ def test_a_correction_is_carried_through_later_steps():
         pytest.param("", "9 + 9 = 17. 17 / 5 = 4 vans. The answer is 4.", "4", id="rounded up"),
         pytest.param("", "9 + 13 = 17. 17 / 5 = 3 bags. The answer is 3.", "4", id="rounded down"),
         pytest.param("", "9 + 9 = 17. 17 / 5 = 3 r 2. The answer is 2.", "3", id="remainder"),
+        pytest.param(
+            "How many boxes of 6 do 18 eggs fill?",
+            "18 / 6 = 3 remainder 3. The answer is 3.",
+            "3",
+            id="the quotient, not an equal remainder",
+        ),
+        pytest.param(
+            "18 eggs go in boxes of 6. How many are left?",
+            "18 / 6 = 3 remainder 3. The answer is 3.",
+            "0",
+            id="the remainder, where it is asked for",
+        ),
         pytest.param("", "47 / 5 = 7.4. The answer is 8.", "10", id="answer rounds the result"),
         pytest.param("", "3 - 9 = -5. The answer is 5.", "6", id="answer drops the sign"),
         pytest.param("", "3 - 9 = -5. 14 + (-5) = 9. The answer is 9.", "8", id="negative result"),
