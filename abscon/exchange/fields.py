@@ -38,25 +38,29 @@ class Fields:
         return items
 
     def number(self, key: str, low: float, high: float) -> float | None:
-        value = self.values.get(key)
-        # NaN is how pandas saves an empty cell.
-        if value in (None, "") or (isinstance(value, float) and math.isnan(value)):
-            return None
-        try:
-            if not isinstance(value, bool) and low <= (number := float(value)) <= high:
-                return number
-        except (TypeError, ValueError, OverflowError):
-            pass
+        number = self._as_number(key)
+        if number is None or low <= number <= high:
+            return number
         raise self.fault(key, f"a number from {low:g} to {high:g}")
 
     def count(self, key: str) -> int | None:
-        value = self.values.get(key)
-        if value is None:
+        number = self._as_number(key)
+        if number is None:
             return None
-        if type(value) in (int, float) and 0 <= value <= _LARGEST_COUNT and value == int(value):
-            return int(value)
+        if 0 <= number <= _LARGEST_COUNT and number.is_integer():
+            return int(number)
         raise self.fault(key, f"a whole number from 0 to {_LARGEST_COUNT:,}")
 
     def fault(self, key: str, expected: str) -> AbsconError:
         found = repr(self.values.get(key))[:40]
         return AbsconError(f"{self.where}: {key!r} is {found}. Write it as {expected}.")
+
+    def _as_number(self, key: str) -> float | None:
+        """None for an empty cell, which pandas saves as NaN. NaN for what is no number."""
+        value = self.values.get(key)
+        if value in (None, "") or (isinstance(value, float) and math.isnan(value)):
+            return None
+        try:
+            return math.nan if isinstance(value, bool) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            return math.nan

@@ -190,7 +190,8 @@ def test_an_import_waits_for_an_outside_reader_once_and_before_it_stores(store, 
 
 
 def test_files_as_people_save_them(store, tmp_path):
-    records = [{"Question": "a", "Answer": "1", "Samples": [{"Text": "1", "Temperature": "0.5"}]}]
+    sample = {"Text": "1", "Temperature": "0.5", "Tokens": "3"}
+    records = [{"Question": "a", "Answer": "1", "Samples": [sample]}]
     lines = f"\ufeff{json.dumps(records[0])}\r\n\r\n".encode()
     saved = {
         "windows.jsonl": lines,
@@ -200,7 +201,7 @@ def test_files_as_people_save_them(store, tmp_path):
     for name, content in saved.items():
         (tmp_path / name).write_bytes(content)
         import_file(store, tmp_path / name, name)
-    assert rows(store, "SELECT correct, temperature FROM samples") == [(1, 0.5)] * 3
+    assert rows(store, "SELECT correct, temperature, tokens FROM samples") == [(1, 0.5, 3)] * 3
 
 
 @pytest.mark.parametrize("word", ["length", "MAX_TOKENS", "model_length"])
