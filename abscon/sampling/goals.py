@@ -106,6 +106,10 @@ def give_up_goal(store: Store, run: Run) -> None:
 def _wanted(store: Store, run: Run, stored: StoredQuestion | None, samples: int) -> int:
     if stored is None or stored.sample_count == 0:
         return samples
+    if not stored.finished and samples < stored.wanted:
+        # Short rationales finish first, so a question is not scored with gaps among its samples.
+        reached = max(stored_answers(store, stored.key)) + 1
+        samples = max(samples, min(reached, stored.wanted))
     if stored.sample_count >= samples:
         return stored.sample_count
     if run.settings.stopping and not next_wave(run, stored_answers(store, stored.key), samples):

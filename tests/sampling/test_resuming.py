@@ -23,8 +23,9 @@ def interrupt(bench, requests, **changes):
         if report.done >= before + requests:
             raise KeyboardInterrupt
 
+    one_by_one = {"choices_per_request": 1, "concurrency": 1}
     with pytest.raises(KeyboardInterrupt):
-        bench.sample(watch=watch, server_options={"choices_per_request": 1}, **changes)
+        bench.sample(watch=watch, server_options=one_by_one, **changes)
     bench.server.always = None
 
 
@@ -64,6 +65,13 @@ def test_a_smaller_command_does_not_take_on_an_abandoned_larger_one(bench):
     assert run.state == "paused" and "5 question(s)" in run.message
     assert bench.sample(samples=20).state == "done"
     assert set(bench.counts().values()) == {20}
+
+
+def test_a_lower_n_does_not_score_just_the_samples_that_finished_first(bench):
+    interrupt(bench, 3, samples=20)
+    assert [row[1] for row in bench.samples()] == [0, 5, 10]
+    assert bench.sample(samples=2).state == "done"
+    assert list(bench.counts().values()) == [11, 2, 2, 2, 2, 2]
 
 
 def test_a_smaller_command_that_slips_in_does_not_lower_a_larger_ones_goal(bench):
