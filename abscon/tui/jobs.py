@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -39,6 +40,8 @@ class Job:
     """Cancelled in favour of other work, and not by the user."""
     started: float = field(default_factory=time.monotonic)
     ended: threading.Event = field(default_factory=threading.Event)
+    held: ExitStack = field(default_factory=ExitStack)
+    """What the work enters here is closed when it ends."""
 
     @property
     def seconds(self) -> float:
@@ -137,7 +140,8 @@ class Jobs:
 def _patiently(job: Job, work: Callable[[Job], T]) -> T:
     while not job.cancelled:
         try:
-            return work(job)
+            with job.held:
+                return work(job)
         except StoreBusy:
             job.busy = True
             time.sleep(0.1)

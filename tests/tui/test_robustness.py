@@ -132,6 +132,32 @@ async def test_tables_are_copied_and_exported_without_replacing_a_file_unasked(d
         assert user.page.grid.region.size == (80, 21)
 
 
+async def test_an_export_has_every_row_or_none(db, tmp_path, monkeypatch):
+    monkeypatch.setattr("abscon.tui.screens.sql.MOST_ROWS", 10)
+    counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
+    async with using(db) as user:
+
+        async def export(query, wait):
+            user.page.editor.text = query
+            await user.press("ctrl+r")
+            user.page.results.focus()
+            await user.press("e")
+            await user.press("enter", wait=wait)
+
+        await user.press("8")
+        await export(counting, wait=False)
+        (job,) = user.app.jobs.foreground
+        await user.press("escape")
+        await user.until(lambda: job.ended.is_set() and "Nothing was exported" in user.sees)
+        assert list(tmp_path.iterdir()) == [db]
+        await export(f"{counting} LIMIT 2500", wait=True)
+        assert (tmp_path / "results.csv").read_text().split() == ["i", *map(str, range(1, 2501))]
+        monkeypatch.setattr("abscon.tui.dialogs.export._MOST_COPIED", 1000)
+        await user.press("y")
+        await user.until(lambda: "too much" in user.sees)
+        assert not user.app.clipboard
+
+
 async def test_a_file_name_that_cannot_be_used_is_explained(db, tmp_path):
     async with using(db) as user:
         await user.press("e")

@@ -176,13 +176,16 @@ async def test_the_map_is_picked_zoomed_and_coloured(db):
 
 
 async def test_errors_lead_down_to_a_sample(db):
-    diagnosis = analysis.diagnose(main_run(db))
+    main = main_run(db)
+    diagnosis = analysis.diagnose(main)
     async with using(db) as user:
         await user.press("7", "g", "enter", "G")
         page, row = user.page, diagnosis.overall.rows["arithmetic"][-1]
         assert page.rationale.sample.row == page.samples.sample_row == row
         await user.press("enter")
         assert user.page.samples.row.row == row
+        places = sorted({int(main.owners[row]) for row in diagnosis.overall.rows["arithmetic"]})
+        assert user.page.position() == f"{len(places)} of {len(places)}" != "40 of 40"
         await user.press("escape", "b", "j")
         assert len(page.samples.rows) == len(diagnosis.by_temperature[1].rows["arithmetic"])
 

@@ -1,14 +1,17 @@
 """Copy a pane to the clipboard, or write its table to a file."""
 
 import io
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TextIO, cast
 
 from textual.app import App
 
 from abscon.errors import AbsconError
 from abscon.exchange.output import open_output
 from abscon.tables import Format, count_of, printable, write_table
+from abscon.tables.table import Row
 from abscon.tasks.files import user_path
 from abscon.tui.dialogs.form import Choice, Field, FieldRow, Form
 from abscon.tui.jobs import Job, Jobs
@@ -17,24 +20,49 @@ from abscon.tui.widgets.pane import TableSource
 
 _SUFFIXES = {"csv": ".csv", "json": ".json", "markdown": ".md", "latex": ".tex"}
 _MOST_COPIED = 1_000_000
+_TOO_MUCH = "That is too much for a terminal's clipboard"
+_ROWS_BETWEEN_REPORTS = 1000
 
 
 def copy_text(app: App[Any], text: str) -> None:
     """It goes through the terminal, so it works over ssh too."""
     if len(text) > _MOST_COPIED:
-        app.notify("That is too much for a terminal's clipboard; e exports it.", severity="error")
+        app.notify(f"{_TOO_MUCH}.", severity="error")
     else:
         app.copy_to_clipboard(printable(text))
         app.notify(f"Copied {len(text):,} characters.", timeout=2)
 
 
+class _Clipping(io.StringIO):
+    def write(self, text: str) -> int:
+        if self.tell() + len(text) > _MOST_COPIED:
+            raise AbsconError(f"{_TOO_MUCH}; e exports it.")
+        return super().write(text)
+
+
 def copy_table(app: App[Any], jobs: Jobs, source: TableSource, format: Format) -> None:
     def spell(job: Job) -> str:
-        stream = io.StringIO()
-        write_table(source(format in ("csv", "json"), job), format, stream)
-        return stream.getvalue()
+        clipping = _Clipping()
+        _write(source, format, clipping, job)
+        return clipping.getvalue()
 
     jobs.start("copy", "Copying", spell, lambda text: copy_text(app, text))
+
+
+def _write(source: TableSource, format: Format, stream: TextIO, job: Job) -> int:
+    """Returns the number of rows. It can be cancelled between them."""
+    table, written = source(format in ("csv", "json"), job), 0
+
+    def rows() -> Iterator[Row]:
+        nonlocal written
+        for row in table.rows:
+            if written % _ROWS_BETWEEN_REPORTS == 0:
+                job(f"Writing row {written + 1:,}", 0, 0)
+            yield row
+            written += 1
+
+    write_table(replace(table, rows=rows()), format, stream)
+    return written
 
 
 class ExportForm(Form):
@@ -66,11 +94,10 @@ class ExportForm(Form):
             raise AbsconError(f"{path} exists; Enter again replaces it.")
 
         def write(job: Job) -> int:
-            table = self._source(format in ("csv", "json"), job)
             with open_output(path) as stream:
-                write_table(table, format, stream)
+                rows = _write(self._source, format, stream, job)
                 job("Exporting", 0, 0)  # A cancelled export leaves the file as it was.
-            return len(table.rows)
+            return rows
 
         def done(rows: int) -> None:
             app.notify(visible(f"Wrote {count_of(rows, 'row')} to {path}."), markup=False)

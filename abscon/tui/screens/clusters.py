@@ -175,7 +175,8 @@ class ClustersPage(QuestionPage[Mapped]):
             set(groups), key=lambda one: (one.sign not in SIGNS, SIGNS.find(one.sign), one.name)
         )
         keys = (plain(f"{one.sign} ", one.style) + line(one.name, MUTED) for one in order)
-        self.plot.draw([], marks, Content("  ").join(keys))
+        gap = Content(" " if len(order) > 6 else "  ")
+        self.plot.draw([], marks, gap.join(keys))
 
 
 def _cluster_name(label: int) -> Content:

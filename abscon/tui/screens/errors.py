@@ -125,6 +125,7 @@ class ErrorsPage(Page[Diagnosed]):
             data = self.result[0]
             self.workspace.question_id = data.questions[data.owners[row]].question.id
             self.workspace.sample_index = int(data.samples.indices[row])
+            self.workspace.trail = self.samples.question_ids()
             self.post_message(Visit("vote"))
 
     def action_breakdown(self) -> None:

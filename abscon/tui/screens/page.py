@@ -167,7 +167,7 @@ class Page(Container, Generic[T]):
         self.remove_class("-stale")
         hints = self.ways_out()
         if "abscon embed" in str(error):
-            hints.append(key_hint("1, f", "add a featurizer from here"))
+            hints.append(key_hint("1 then f", "add a featurizer"))
         if isinstance(error, Cancelled):
             self._version, hints = Cancelled, [key_hint("ctrl+r", "start again")]
         self.tell(lines([plain(str(error)), Content(), Content("   ").join(hints)]).rstrip())

@@ -45,8 +45,8 @@ class QuestionsPage(Page[Listed]):
         "Each question with its vote by the chosen method. “support” is the winner's share of "
         "the weight, “right” counts the samples that are right as written, and “cause” is the "
         "commonest among the wrong ones.\n\n"
-        "outvoted: a right answer was among the samples, and lost. never found: no sample had "
-        "it. methods disagree: another method of the Accuracy screen has another winner.\n\n"
+        + "".join(f"  {failure}: {meaning}\n" for failure, meaning in analysis.FAILURES.items())
+        + f"  {DISAGREE}: another method of Accuracy has another winner\n\n"
         "Click a heading to sort by it. Enter opens the vote. With k set, the vote shown is that "
         "of the first subset, while fixed and broke are by the mean of all subsets."
     )
@@ -234,7 +234,7 @@ def _columns(listed: Listed, subset: Subset | None, sort: str) -> Sequence[Col[Q
         Col("id", lambda one: line(_id(one), MUTED), most=12),
         Col("question", lambda one: one.vote.question.text, width=12, flex=1),
         Col("vote", vote, width=10),
-        Col("gold", lambda one: one.vote.question.gold or "", most=7),
+        Col("gold", lambda one: one.vote.question.gold or "", width=6),
         Col("support", draw=support, width=11, needs=90 * has_gold),
         Col("right", lambda one: f"{one.right_samples}/{one.samples}", right=True),
         Col("outcome", lambda one: outcome(one.vote.failure, one.vote.score), width=11),

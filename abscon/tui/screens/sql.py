@@ -14,6 +14,7 @@ from textual.content import Content
 
 from abscon import analysis
 from abscon.errors import AbsconError
+from abscon.store.spooled_query import spool_query
 from abscon.store.sql import QueryResult, run_query
 from abscon.store.view import View
 from abscon.store.views import VIEWS
@@ -122,20 +123,24 @@ class SqlPage(Page[None]):
 
     def action_run(self) -> None:
         query, started = self.editor.selected_text or self.editor.text, time.monotonic()
+        store = self.workspace.store
 
         def work(job: Job) -> tuple[QueryResult, bool]:
             filled = self._fill_views(query, job)
             job("Running the query", 0, 0)
-            return self._query(query, job, MOST_ROWS), filled
+            return run_query(store, query, limit=MOST_ROWS, cancelled=lambda: job.cancelled), filled
+
+        def whole_table(raw: bool, job: Job) -> Table:
+            rows = job.held.enter_context(spool_query(store, query, lambda: job.cancelled))
+            return Table(
+                [Column(name, numeric=name in rows.numeric) for name in rows.columns], rows
+            )
 
         def done(found: tuple[QueryResult, bool]) -> None:
             self._show_rows(*found, time.monotonic() - started)
-            self.results.table = lambda raw, job: _table(self._query(query, job, None))
+            self.results.table = whole_table
 
         self.workspace.jobs.start("sql", "Running the query", work, done, self._refused)
-
-    def _query(self, query: str, job: Job, limit: int | None) -> QueryResult:
-        return run_query(self.workspace.store, query, limit=limit, cancelled=lambda: job.cancelled)
 
     def _query_for(self, one: View | str) -> str:
         if isinstance(one, View):
@@ -194,9 +199,3 @@ def _cell(at: int, row: Row) -> Content:
 
 def _numeric(rows: list[Row], at: int) -> bool:
     return all(isinstance(row[at], int | float | None) for row in rows)
-
-
-def _table(result: QueryResult) -> Table:
-    names, rows, _ = result
-    columns = [Column(name, numeric=_numeric(rows, at)) for at, name in enumerate(names)]
-    return Table(columns, [dict(zip(names, row, strict=True)) for row in rows])

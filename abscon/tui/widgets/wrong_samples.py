@@ -6,10 +6,8 @@ import numpy as np
 from textual.content import Content
 
 from abscon.analysis import RunData, WrongSample, wrong_samples
-from abscon.analysis.tables import wrong_sample_table
+from abscon.analysis.tables import every_wrong_sample_table
 from abscon.methods.arrays import Ints
-from abscon.progress import Progress
-from abscon.tables import Table
 from abscon.tui.jobs import Jobs
 from abscon.tui.text import line, plain, temperature
 from abscon.tui.theme import MUTED, WRONG
@@ -17,7 +15,6 @@ from abscon.tui.widgets.columns import Col
 from abscon.tui.widgets.grid import Grid
 
 _MARGIN = 100
-_ROWS_AT_ONCE = 5000
 
 
 class WrongSamples(Grid[int]):
@@ -34,16 +31,15 @@ class WrongSamples(Grid[int]):
     def sample_row(self) -> int | None:
         return None if self.row is None else int(self._wrong[self.row])
 
-    def list_rows(self, data: RunData, rows: Ints, keep_place: bool) -> None:
-        def table(raw: bool, progress: Progress) -> Table:
-            found: list[WrongSample] = []
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                progress("Reading samples", start, len(rows))
-                found += wrong_samples(data, rows[start : start + _ROWS_AT_ONCE])
-            return wrong_sample_table(found, raw=raw)
+    def question_ids(self) -> list[str]:
+        if not (data := self._data):
+            return []
+        return [data.questions[place].question.id for place in np.unique(data.owners[self._wrong])]
 
+    def list_rows(self, data: RunData, rows: Ints, keep_place: bool) -> None:
         at = self.cursor if keep_place and self._data and self._data.run.id == data.run.id else 0
-        self._data, self._wrong, self._read, self.table = data, rows, {}, table
+        self._data, self._wrong, self._read = data, rows, {}
+        self.table = lambda raw, job: every_wrong_sample_table(data, rows, raw=raw)
         self.fill(self._columns(data), range(len(rows)), empty="No sample has this cause.")
         self.move(at, quietly=True)
         self._fetch(range(self.cursor, self.cursor + 1))
