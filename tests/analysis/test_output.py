@@ -34,7 +34,7 @@ def test_every_table_is_written_in_every_format(data, format):
     ):
         stream = io.StringIO()
         write_table(table, format, stream)
-        assert len(stream.getvalue().splitlines()) > len(table.rows) > 0
+        assert len(stream.getvalue().splitlines()) > len(list(table.rows)) > 0
         assert "nan" not in stream.getvalue().lower().split()
 
 

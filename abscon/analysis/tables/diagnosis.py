@@ -1,8 +1,8 @@
 """Tables of a diagnosis: causes, wrong votes, the samples themselves, and the test of clusters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from abscon.tables.table import Row
 # More would not fit in 80 characters.
 _MOST_CAUSES_SHOWN = 4
 _OTHER_CAUSES: tuple[Cause, ...] = ("cut off", "no answer", "unchecked")
+_ROWS_A_PAGE = 2000
 
 
 def cause_table(diagnosis: Diagnosis, *, raw: bool = False) -> Table:
@@ -102,22 +103,15 @@ def every_wrong_sample_table(
     return replace(wrong_sample_table([], raw=raw), rows=_WrongSampleRows(data, wrong))
 
 
-class _WrongSampleRows(Sequence[Row]):
-    _PAGE = 2000
-
-    def __init__(self, data: RunData, rows: Ints) -> None:
-        self._data, self._rows = data, rows
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, at: Any) -> Any:
-        found = wrong_sample_table(wrong_samples(self._data, np.atleast_1d(self._rows[at]))).rows
-        return found if isinstance(at, slice) else found[0]
+@dataclass(frozen=True, eq=False)
+class _WrongSampleRows:
+    data: RunData
+    rows: Ints
 
     def __iter__(self) -> Iterator[Row]:
-        for start in range(0, len(self), self._PAGE):
-            yield from self[start : start + self._PAGE]
+        for start in range(0, len(self.rows), _ROWS_A_PAGE):
+            page = wrong_samples(self.data, self.rows[start : start + _ROWS_A_PAGE])
+            yield from wrong_sample_table(page).rows
 
 
 def separation_table(tests: Sequence[Separation], *, raw: bool = False) -> Table:
