@@ -14,7 +14,6 @@ _FUNCTIONS = vocabulary(
 _BEFORE = {"of": _FUNCTIONS, "and": SCALES, "off": ("%", "percent")}
 # Words that make one quantity of two numbers, as in "3 boxes of 4" or "$5 for 2 hours".
 _PREPOSITIONS = vocabulary("of at per for every each by in with x")
-GOVERNING_WORDS = _FUNCTIONS | _PREPOSITIONS | set(_BEFORE)
 _POWERS = frozenset(("squared", "cubed", "factorial", "power", "choose"))
 
 

@@ -9,14 +9,14 @@ MAX_OPERANDS = 200
 MAX_UNIT_WORDS = 6
 
 STARTS = frozenset(("number", "currency", "open", "frac", "root"))
-CONJUNCTIONS = vocabulary(
+_CONJUNCTIONS = vocabulary(
     "so and but or then because since thus therefore hence if while which when"
 )
 _TIMES = frozenset(("times", "x"))
 _ARTICLES = frozenset(("the", "that", "this", "his", "her", "its", "their"))
 
 # "subtract 3 from 5": the word before the expression says which words join its operands.
-PHRASES = {
+_PHRASES = {
     opening: joiners
     for openings, joiners in {
         ("sum of", "add", "adding"): {"and": "+", "to": "+", ",": "+"},
@@ -86,7 +86,7 @@ class Parser:
         last = self.tokens[self.at - 1].text
         if last in ("of", "between"):
             last = f"{self.tokens[self.at - 2].text} {last}"
-        return PHRASES.get(last, _NO_PHRASE)
+        return _PHRASES.get(last, _NO_PHRASE)
 
     def _prefix(self, opened: list[Token]) -> str | None:
         """Read a token that may stand before a number, and return its part of the shape."""
@@ -154,7 +154,11 @@ class Parser:
             token = tokens[self.at]
             role, text = token.role, token.text
             if role == "word":
-                if text in CONJUNCTIONS or text in joiners or (text in _TIMES and self._is_times()):
+                if (
+                    text in _CONJUNCTIONS
+                    or text in joiners
+                    or (text in _TIMES and self._is_times())
+                ):
                     break
                 if text == "of" and not words and tokens[self.at + 1].role in STARTS:
                     break

@@ -77,9 +77,7 @@ _TOKEN = re.compile(  # what is skipped, then the token
           | (?<![0-9)][ ])(?<![0-9)])\*\* | \*\*(?![ ]?[0-9(])     # bold, not a power
         )*+
     )
-    (   # The commonest tokens, for speed alone: the branches below would find the same.
-        [A-Za-z]++(?=[ ,])(?![ ](?:equal|by|get|to|away)) | [0-9]++(?=[ ][^0-9:]) | [-+,=](?=[ ])
-      | {NUMERAL} (?:[eE][-+]?[0-9]+)? (?:(?:[ ]:[ ]|[:,.])[0-9]+)*   # also 7:45 and 1,5: opaque
+    (   {NUMERAL} (?:[eE][-+]?[0-9]+)? (?:(?:[ ]:[ ]|[:,.])[0-9]+)*   # also 7:45 and 1,5: opaque
       | (?:is|are)[ ]equal[ ]to\b | (?:divided|multiplied)[ ]by\b | (?:to|we)[ ]get\b
       | added[ ]to\b | take[ ]away\b
       | [^\W\d_]+ (?:['’-][^\W\d_]{{2,}}|['’][st])* (?:\.(?=[ ][-+*/=×]))?
@@ -114,7 +112,7 @@ def numeral(text: str) -> tuple[Number, int]:
 
 
 @lru_cache(maxsize=8192)
-def classify(written: str) -> tuple[Role, str]:
+def _classify(written: str) -> tuple[Role, str]:
     text = written.lower()
     if text in _KNOWN:
         return _KNOWN[text]
@@ -137,6 +135,6 @@ def tokenize(text: str, start: int, end: int) -> list[Token]:
     for skipped, written in _TOKEN.findall(text, start, end):
         start = stop + len(skipped)
         stop = start + len(written)
-        role, plain = classify(written)
+        role, plain = _classify(written)
         tokens.append(Token(role, plain, start, stop))
     return tokens
