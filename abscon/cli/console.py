@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from abscon.progress import Progress
+from abscon.progress import Progress, no_progress
 from abscon.tables import Format, Table, printable, write_table
 
 
@@ -19,6 +19,9 @@ def tell(message: str) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """One bar for whatever step is reporting. It shows only on a terminal, and leaves no trace."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
     from rich import progress as bars
     from rich.console import Console
 
@@ -30,7 +33,6 @@ def progress_bar() -> Iterator[Progress]:
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
     )
 
     def report(what: str, done: int, total: int) -> None:
@@ -41,9 +43,5 @@ def progress_bar() -> Iterator[Progress]:
             display.add_task(what, total=total or None)
         display.update(display.task_ids[0], completed=done, total=total or None)
 
-    display.start()
-    try:
+    with display:
         yield report
-    finally:
-        if not display.disable:
-            display.stop()
