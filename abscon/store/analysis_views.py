@@ -6,6 +6,7 @@ from abscon.store.sample_views import (
     RUN,
     SAMPLE_INDEX,
     SAMPLE_SOURCE,
+    from_rationale,
 )
 from abscon.store.view import View, ViewColumn
 
@@ -43,8 +44,7 @@ CHECKS = View(
 CAUSES = View(
     "causes",
     f"One row a wrong sample. `abscon report` and `abscon diagnose` fill it. {_UNTIL_CHANGED}",
-    f"""{_CHECK_SOURCE} AND found.cause IS NOT NULL
-LEFT JOIN rationale ON rationale.sample_id = sample.id""",
+    f"{_CHECK_SOURCE} AND found.cause IS NOT NULL",
     (
         *_SAMPLE,
         ViewColumn("type", "question.type", "The data set's question type."),
@@ -56,8 +56,9 @@ LEFT JOIN rationale ON rationale.sample_id = sample.id""",
         *_CHECK,
         ViewColumn(
             "evidence",
-            "substr(rationale.text, found.evidence_start + 1, "
-            "found.evidence_end - found.evidence_start)",
+            from_rationale(
+                "substr(text, found.evidence_start + 1, found.evidence_end - found.evidence_start)"
+            ),
             "The first slip; else the last calculation; else the answer.",
         ),
         ViewColumn("evidence_start", "found.evidence_start", "Its first character, from 0."),

@@ -12,6 +12,11 @@ def _sum_over_questions(name: str, term: str, meaning: str) -> ViewColumn:
     return ViewColumn(name, f"(SELECT coalesce(sum({term}), 0) {rows})", meaning)
 
 
+def from_rationale(expression: str) -> str:
+    """Unlike a join, this leaves the long texts unread when a query does not ask for them."""
+    return f"(SELECT {expression} FROM rationale WHERE rationale.sample_id = sample.id)"
+
+
 RUN = ViewColumn("run", "run.name", "The run's name.")
 QUESTION_ID = ViewColumn("question_id", "question.name", "The data set's id for the question.")
 SAMPLE_INDEX = ViewColumn("sample_index", "sample.sample_index", "From 0, within the question.")
@@ -69,8 +74,7 @@ QUESTIONS = View(
 SAMPLES = View(
     "samples",
     "One row a sample.",
-    # LEFT lets SQLite skip the long text when a query does not ask for it.
-    f"{SAMPLE_SOURCE} LEFT JOIN rationale ON rationale.sample_id = sample.id",
+    SAMPLE_SOURCE,
     (
         RUN,
         _MODEL,
@@ -78,8 +82,8 @@ SAMPLES = View(
         *_QUESTION,
         SAMPLE_INDEX,
         ViewColumn("temperature", "sample.temperature", "0 is greedy; NULL if unknown."),
-        ViewColumn("rationale", "rationale.text", "What the model wrote, up to a stop."),
-        ViewColumn("reasoning", "rationale.reasoning", "A server's separate thinking text."),
+        ViewColumn("rationale", from_rationale("text"), "What the model wrote, up to a stop."),
+        ViewColumn("reasoning", from_rationale("reasoning"), "A server's separate thinking text."),
         ViewColumn("answer", "sample.answer", "In canonical form; NULL if it gave none."),
         ViewColumn("answer_start", "sample.answer_start", "The answer's first character, from 0."),
         ViewColumn("answer_end", "sample.answer_end", "The character after its last."),

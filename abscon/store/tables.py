@@ -1,6 +1,6 @@
 """The tables of runs and samples. A test holds the migrated schema equal to these models."""
 
-from sqlmodel import Field, SQLModel, UniqueConstraint
+from sqlmodel import Field, Index, SQLModel, UniqueConstraint
 
 # SQLite can only drop a constraint that has a name.
 SQLModel.metadata.naming_convention = {
@@ -31,7 +31,13 @@ class Run(SQLModel, table=True):
 
 
 class Question(SQLModel, table=True):
-    __table_args__ = (UniqueConstraint("run_id", "fingerprint"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        UniqueConstraint("run_id", "fingerprint"),
+        # Read in the order of their fingerprints, a run's rows would be all over the file.
+        Index(None, "run_id", "position"),
+        Index(None, "name", "run_id"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: int = Field(primary_key=True)
     run_id: int = Field(foreign_key="run.id", ondelete="CASCADE")

@@ -17,6 +17,7 @@ from sqlalchemy import NullPool, create_engine, inspect
 from sqlmodel import SQLModel
 
 import abscon.store
+from abscon.errors import AbsconError
 from abscon.exchange import merge_stores
 from abscon.resources import MIGRATIONS
 from abscon.store import open_store
@@ -119,6 +120,11 @@ def test_merging_an_older_store_does_not_migrate_it(store, oldest, tmp_path):
     merge_stores(tmp_path / "new.db", [oldest])
     assert contents(open_store(tmp_path / "new.db")) == contents(store)
     assert oldest.read_bytes() == before
+
+
+def test_an_older_store_is_not_merged_into_itself(oldest):
+    with pytest.raises(AbsconError, match="into itself"):
+        merge_stores(oldest, [oldest])
 
 
 def test_rebuilding_a_table_keeps_its_children(store, tmp_path):

@@ -84,6 +84,20 @@ def test_views_work_in_the_sqlite3_shell(store, view):
     assert shell.stdout.count("\x1e") == len(run_query(store, query).rows)
 
 
+@pytest.mark.parametrize("rows", ["run = 'run'", "question_id = 'q1'"])
+@pytest.mark.parametrize(
+    "view", ["questions", "samples", "embeddings", "checks", "causes", "votes", "clusters"]
+)
+def test_one_run_or_question_is_found_without_a_scan(store, view, rows):
+    plan = run_query(store, f"EXPLAIN QUERY PLAN SELECT * FROM {view} WHERE {rows}").rows
+    assert {step.split()[0] for *_, step in plan} <= {"SEARCH", "CORRELATED"}
+
+
+def test_a_query_that_shows_no_text_reads_none(store):
+    plan = run_query(store, "EXPLAIN QUERY PLAN SELECT run, avg(correct) FROM samples GROUP BY run")
+    assert "rationale" not in str(plan.rows)
+
+
 def test_the_samples_view_has_its_promised_columns(store):
     columns = """run, model, dataset, question_id, question, gold, sample_index, temperature,
         rationale, answer, correct, finish_reason, tokens, round(mean_logprob, 3)"""
