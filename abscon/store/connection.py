@@ -13,8 +13,8 @@ from pathlib import Path
 from abscon.errors import AbsconError
 
 BUSY_SECONDS = 90.0
-# A write holds this much of its changes in memory. The default of 2 MB makes a large one slow.
-_WRITE_CACHE_KB = 64_000
+LARGE_CACHE = "PRAGMA cache_size = -64000"
+"""64 MB, taken as needed. With SQLite's 2 MB, work all over a large index is slow."""
 
 
 class StoreBusy(AbsconError):
@@ -43,10 +43,9 @@ class Store:
         Otherwise each statement that spills a page would wait for them anew.
         """
         self.require_writable()
-        return self._joined() or self._transaction(
-            f"""PRAGMA foreign_keys = ON; BEGIN {"EXCLUSIVE" if bulk else "IMMEDIATE"};
-            PRAGMA cache_size = -{_WRITE_CACHE_KB}"""
-        )
+        lock = "EXCLUSIVE" if bulk else "IMMEDIATE"
+        begin = f"PRAGMA foreign_keys = ON; BEGIN {lock}; {LARGE_CACHE}"
+        return self._joined() or self._transaction(begin)
 
     def require_writable(self) -> None:
         if not self.writable:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from abscon.answers import Answer, mask_answer
-from abscon.store.connection import Store
+from abscon.store.connection import LARGE_CACHE, Store
 from abscon.store.runs import Run
 
 
@@ -39,6 +39,7 @@ def unembedded_samples(store: Store, run: Run, features: Features) -> list[int]:
     """The key of one sample for each text that has no vector yet."""
     column = features.hash_column
     with store.read() as db:
+        db.execute(LARGE_CACHE)
         rows = db.execute(
             f"""SELECT min(sample.id) FROM question JOIN sample ON question_id = question.id
             WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM embedding

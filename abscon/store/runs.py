@@ -120,11 +120,12 @@ def mark_changed(store: Store, run: Run) -> None:
 
 
 def delete_run(store: Store, run: Run) -> None:
-    with store.write() as db:
+    with store.write(bulk=True) as db:
         db.execute("DELETE FROM run WHERE id = ?", (run.id,))
+        # SQLite indexes the hashes far faster if they come sorted.
         db.execute(
             """DELETE FROM embedding WHERE text_hash NOT IN
-            (SELECT text_hash FROM sample UNION ALL SELECT masked_hash FROM sample)"""
+            (SELECT text_hash FROM sample UNION ALL SELECT masked_hash FROM sample ORDER BY 1)"""
         )
 
 
