@@ -4,22 +4,22 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 from commands import abscon, rows, states
 
 MAIN = "svamp-set1"
 SETS = (MAIN, "aqua-set1", "gsm8k-set1", "strategyqa-set1")
+SCHEDULES = ("svamp-t0.7", "svamp-set2", "svamp-set3", "svamp-greedy")
+FEATURIZERS = ("minilm", "roberta")
 DEVELOPMENT_QUESTIONS = 500  # SVAMP's first, on which abscon's own methods were made
-WEIGHTS = (
-    *("inverse-temperature", "inverse-temperature:power=2"),
-    *("inverse-distance", "inverse-distance:norm=l1"),
+BY_TEMPERATURE = ("inverse-temperature", "inverse-temperature:power=2")
+BY_EMBEDDING = (
+    *("inverse-distance", "inverse-distance:norm=l1", "inverse-distance:masked=true"),
+    *("kmeans", "kmeans:masked=true", "knn", "knn:pca=2"),
+    *("isolation-forest", "isolation-forest:pca=2", "svm", "svm:pca=2"),
 )
-FILTERS = (
-    *("kmeans", "kmeans:masked=true", "inverse-distance:masked=true"),
-    *("knn", "knn:pca=2", "svm", "svm:pca=2"),
-)
-FORESTS = ("isolation-forest", "isolation-forest:pca=2")
 WITHOUT_ANSWER = ("majority:none=vote", "kmeans", "kmeans:none=exclude")
 FIELD = ("consensus", "likelihood", "confidence", "borda", "beta", "window")
 OWN = ("recompute", "checked", "learned")
@@ -28,27 +28,24 @@ OWN = ("recompute", "checked", "learned")
 def print_all(figures: Path) -> None:
     done = [name for name, state in states().items() if state == "done"]
     sets = [name for name in SETS if name in done]
-    for name in sets:
-        embed(name, "minilm")
-    embed(MAIN, "roberta")
+    whole = {name: (name,) for name in sets}
+    for name, featurizer, masking in product(sets, FEATURIZERS, ((), ("--masked",))):
+        abscon("embed", name, "--featurizer", featurizer, *masking)
 
     heading("Table 1: featurizers")
-    print(abscon("featurizers", MAIN, "--format", "markdown"))
-    heading("Table 2: weights and filters, with MiniLM")
-    gains({name: (name,) for name in sets}, (*WEIGHTS, *FILTERS))
-    heading("The same on SVAMP, with RoBERTa")
-    gains({MAIN: (MAIN, "--featurizer", "roberta")}, (*WEIGHTS[2:], *FILTERS))
-    heading("Isolation forests, on SVAMP's last 500")
-    gains({MAIN: (MAIN, "--offset", DEVELOPMENT_QUESTIONS)}, FORESTS)
+    for name in sets:
+        print(abscon("featurizers", name, "--format", "markdown"))
+    for featurizer in FEATURIZERS:
+        heading(f"Table 2: weights and filters, with {featurizer}")
+        columns = {name: (name, "--featurizer", featurizer) for name in sets}
+        gains(columns, BY_EMBEDDING)
     heading("Table 3: samples with no answer")
-    gains({name: (name,) for name in sets}, WITHOUT_ANSWER)
-    heading("Table 4 and Figure 3: schedules, each against set1")
-    for other in ("svamp-t0.7", "svamp-set2", "svamp-set3", "svamp-greedy"):
-        if other in done:
-            methods = each(("majority", "inverse-temperature"))
-            print(abscon("compare", other, MAIN, *methods, "--format", "markdown"))
+    gains(whole, WITHOUT_ANSWER)
+    heading("Table 4 and Figure 3: temperatures")
+    gains(whole, BY_TEMPERATURE)
+    schedules([name for name in SCHEDULES if name in done])
     heading("The field's methods")
-    gains({name: (name,) for name in sets}, FIELD)
+    gains(whole, FIELD)
     heading("abscon's own methods")
     held_out = {"SVAMP, last 500": (MAIN, "--offset", DEVELOPMENT_QUESTIONS)}
     with tempfile.TemporaryDirectory() as folder:
@@ -58,15 +55,10 @@ def print_all(figures: Path) -> None:
     heading("Causes of wrong samples, and whether clusters tell them apart")
     for name in sets:
         print(abscon("diagnose", name, "--by", "cause", "--format", "markdown"))
-    for featurizer in ("minilm", "roberta"):
+    for featurizer in FEATURIZERS:
         flags = ("--by", "cluster", "--featurizer", featurizer, "--format", "markdown")
         print(abscon("diagnose", MAIN, *flags))
     draw(figures, done)
-
-
-def embed(run: str, featurizer: str) -> None:
-    for masking in ((), ("--masked",)):
-        abscon("embed", run, "--featurizer", featurizer, *masking)
 
 
 def heading(text: str) -> None:
@@ -88,12 +80,28 @@ def gains(columns: dict[str, tuple], methods: Iterable[str]) -> None:
     print()
 
 
+def schedules(others: list[str]) -> None:
+    """Each run's accuracy, and what set1 gains over it by the same method."""
+    print("| Run | Method | Questions | Accuracy | `set1` gains |\n|---|---|---:|---|---|")
+    for other in others:
+        for result in rows("compare", other, MAIN, *each(("majority", "inverse-temperature"))):
+            cells = (result["questions"], accuracy(result, "first_"), gain(result))
+            print(f"| {other} | `{result['method']}` |", " | ".join(map(str, cells)), "|")
+    print()
+
+
 def cell(result: dict) -> str:
     if result["unavailable"]:
         return "n/a"
-    if result["method"] == "majority":
-        values = (100 * result[key] for key in ("accuracy", "ci_low", "ci_high"))
-        return "{:.1f} ({:.1f} to {:.1f})".format(*values)
+    return accuracy(result) if result["method"] == "majority" else gain(result)
+
+
+def accuracy(result: dict, prefix: str = "") -> str:
+    values = (100 * result[prefix + key] for key in ("accuracy", "ci_low", "ci_high"))
+    return "{:.1f} ({:.1f} to {:.1f})".format(*values)
+
+
+def gain(result: dict) -> str:
     values = (round(100 * result[key], 1) + 0.0 for key in ("delta", "delta_low", "delta_high"))
     bold = "**" if result["p_holm"] < 0.05 else ""
     return "{0}{1:+.1f}{0} ({2:+.1f} to {3:+.1f})".format(bold, *values)
