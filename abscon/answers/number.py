@@ -14,7 +14,8 @@ _OPERATOR = re.compile(r"[\s)(}$%]*(?:[-+−–/×÷·^]|\*(?!\*)|x(?=\s)|\\time
 _EQUALS = re.compile(r"=|≈|\\approx")
 _CLAUSE_END = re.compile(r"[,;] |\b(?:because|since|as|which|where|when|if|and|so|from)\b")
 _ALTERNATIVE = re.compile(r"[*$]*(?P<unit> [a-z]+)?,?(?: or | ?\\text\{ or \} ?)[*$]*")
-_SIGN_IN_WORDS = re.compile(r"(?:\b[Nn]egative|(?<=\bis )minus) $")
+_OTHER_UNIT = re.compile(r"[a-z/]| (?:each|per|an?|apiece|every|for|in)\b")
+_SIGN_IN_WORDS = re.compile(r"(?:(?<!-)(?<!\bor )(?<!tested )\b[Nn]egative|(?<=\bis )minus) $")
 _SETTING = re.compile(
     r"\b(?:after|for|in|on|over|during|within|per|each|every|than|the|all|these|those|step|day"
     r"|out of|among|with|from) \$?$",
@@ -149,8 +150,12 @@ def _result(text: str, numerals: list[Numeral]) -> Numeral:
 def _is_hedge(text: str, first: Numeral, second: Numeral) -> bool:
     """As in "5 or 6" and "5 eggs or 6 eggs", but not "2 hours or 120 minutes"."""
     link = _ALTERNATIVE.fullmatch(text, first.end, second.start)
-    if not link or not text.startswith(link["unit"] or "", second.end):
+    if not link:
         return False
+    if unit := link["unit"]:
+        repeated = text.startswith(unit, second.end)
+        if not repeated or _OTHER_UNIT.match(text, second.end + len(unit)):
+            return False
     return not _restates(text, first, second)
 
 
