@@ -17,6 +17,7 @@ from abscon.store.views import VIEWS
 
 # Alembic keeps the connection that it works on in a global.
 _ALEMBIC = threading.Lock()
+_COUNT_ORPHANS = "SELECT count(*) FROM pragma_foreign_key_check"
 
 
 def migrate(store: Store) -> None:
@@ -29,6 +30,8 @@ def migrate(store: Store) -> None:
     with _ALEMBIC, store.explaining_errors(), _driver_errors(), engine.begin() as connection:
         execute = connection.exec_driver_sql
         execute("BEGIN IMMEDIATE")
+        # The sqlite3 shell deletes a run without its rows, and such a store must still open.
+        orphans = execute(_COUNT_ORPHANS).scalar_one()
         for view in VIEWS:
             execute(f"DROP VIEW IF EXISTS {view.name}")
         config = Config(attributes={"connection": connection})
@@ -37,8 +40,11 @@ def migrate(store: Store) -> None:
         for view in VIEWS:
             execute(view.definition)
         execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        if execute("PRAGMA foreign_key_check").first():
-            raise AbsconError(f"{store.path} has rows that point nowhere; restore a copy.")
+        if execute(_COUNT_ORPHANS).scalar_one() > orphans:
+            raise AbsconError(
+                f"Migrating {store.path} would leave rows that point nowhere, so it is unchanged; "
+                "use the version of abscon that wrote it."
+            )
 
 
 @contextmanager

@@ -98,6 +98,12 @@ def test_an_older_store_is_brought_up_to_date(store, oldest):
     assert rows(upgraded, "SELECT * FROM alembic_version") == [(known_revisions()[-1],)]
 
 
+def test_a_run_deleted_in_the_sqlite_shell_does_not_stop_a_migration(oldest):
+    with closing(sqlite3.connect(oldest, isolation_level=None)) as db:
+        db.execute("DELETE FROM run")
+    assert rows(open_store(oldest), "SELECT count(*) FROM runs") == [(0,)]
+
+
 def test_an_older_read_only_store_is_read_through_a_copy(
     oldest, unprivileged, tmp_path, monkeypatch
 ):
