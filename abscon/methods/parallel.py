@@ -19,7 +19,7 @@ _IDLE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 _idle: dict[int, ProcessPoolExecutor] = {}
-"""By size. A caller takes its workers out, so that cancelling ends no other thread's work."""
+"""The latest, by size. A caller takes it out, so that cancelling ends no other thread's work."""
 
 
 def on_all_cores(
@@ -49,6 +49,9 @@ def on_all_cores(
     except BaseException:
         _kill(workers, waiting)
         raise
+    for size in list(_idle):
+        if other := _idle.pop(size, None):
+            other.shutdown(wait=False)
     _idle[processes] = workers
 
 
