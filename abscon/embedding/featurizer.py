@@ -1,6 +1,6 @@
 """A sentence-transformers model that turns texts into vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from abscon.engine.cpu.linear import pack_linears
 from abscon.engine.hardware import choose_device, has_fast_bf16
 from abscon.engine.loading import quieten_transformers
 from abscon.engine.source import explaining_load_errors
+from abscon.errors import AbsconError
 
 # Batches of about this many characters: on a CPU, small enough to stay in its cache.
 _BATCH_CHARACTERS = {"cpu": 6_000}
@@ -48,14 +49,20 @@ class Featurizer:
         else:
             trial()
 
-    def embed(self, texts: list[str]) -> NDArray[np.float32]:
+    def embed(
+        self, texts: list[str], before_batch: Callable[[int], None] = lambda done: None
+    ) -> NDArray[np.float32]:
         """[text, feature], little-endian. Text beyond the model's length limit is left out."""
         order = sorted(range(len(texts)), key=lambda place: -len(texts[place]))
-        vectors = [
-            self.model.encode(batch, batch_size=len(batch), show_progress_bar=False)
-            for batch in self._batches([texts[place] for place in order])
-        ]
-        return np.concatenate(vectors).astype("<f4")[np.argsort(order)]
+        vectors, done = [], 0
+        for batch in self._batches([texts[place] for place in order]):
+            before_batch(done)
+            vectors.append(self.model.encode(batch, batch_size=len(batch), show_progress_bar=False))
+            done += len(batch)
+        joined = np.concatenate(vectors).astype("<f4")
+        if not np.isfinite(joined).all():
+            raise AbsconError("The featurizer gave values that are no numbers; name another.")
+        return joined[np.argsort(order)]
 
     def _batches(self, longest_first: list[str]) -> Iterator[list[str]]:
         characters = _BATCH_CHARACTERS.get(self.device.type, _BATCH_CHARACTERS_ELSEWHERE)

@@ -1,6 +1,7 @@
 """Give a run's samples the embeddings that they lack."""
 
-from abscon.errors import AbsconError
+from functools import partial
+
 from abscon.progress import Progress, no_progress
 from abscon.store import Store
 from abscon.store.embeddings import (
@@ -10,7 +11,7 @@ from abscon.store.embeddings import (
     texts_to_embed,
     unembedded_samples,
 )
-from abscon.store.runs import Run
+from abscon.store.runs import Run, deleted_meanwhile
 
 # Enough texts to sort into batches of like length, few enough that a kill costs little.
 _TEXTS_PER_WRITE = 512
@@ -27,14 +28,19 @@ def embed_run(
     """Count the texts embedded. With none to do, no model is loaded."""
     keys = unembedded_samples(store, run, features)
     what = f"Embedding with {features.featurizer}"
+
+    def tell(start: int, done: int) -> None:
+        progress(what, start + done, len(keys))
+
     for start in range(0, len(keys), _TEXTS_PER_WRITE):
+        tell(start, 0)
         from abscon.embedding.featurizer import load_featurizer
 
-        progress(what, start, len(keys))
         texts = texts_to_embed(store, keys[start : start + _TEXTS_PER_WRITE], features)
         if not texts:
-            raise AbsconError(f"The run {run.name!r} was deleted meanwhile.")
-        vectors = load_featurizer(features.featurizer, device).embed(list(texts.values()))
+            raise deleted_meanwhile(run)
+        featurizer = load_featurizer(features.featurizer, device)
+        vectors = featurizer.embed(list(texts.values()), partial(tell, start))
         with store.write():
             add_vectors(store, features.featurizer, zip(texts, map(bytes, vectors), strict=True))
             # Only now: a featurizer that does not load must not stay on the run.

@@ -1,6 +1,6 @@
 """The names by which featurizers are known."""
 
-from pathlib import Path
+from abscon.paths import user_path
 
 DEFAULT_FEATURIZER = "minilm"
 FEATURIZERS = {
@@ -18,5 +18,5 @@ def featurizer_name(given: str) -> str | None:
     for short, hub_id in FEATURIZERS.items():
         if given.lower() in (short, hub_id.lower()):
             return short
-    folder = Path(given).expanduser()
+    folder = user_path(given)
     return str(folder.resolve()) if folder.is_dir() else given

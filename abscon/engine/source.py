@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from abscon.errors import AbsconError
+from abscon.paths import user_path
 
 MODELS = {
     "phi-1.5": "microsoft/phi-1_5",
@@ -23,7 +24,7 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 def model_name(given: str) -> str:
     """The one name under which a model is stored: its Hub id, or its folder's full path."""
-    folder = Path(given).expanduser()
+    folder = user_path(given)
     return MODELS.get(given.lower()) or (str(folder.resolve()) if folder.is_dir() else given)
 
 

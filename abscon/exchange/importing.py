@@ -12,6 +12,7 @@ from abscon.exchange.lines import Origin
 from abscon.exchange.origins import start_run
 from abscon.exchange.prompt_text import with_examples
 from abscon.exchange.staging import StagedFile
+from abscon.paths import user_path
 from abscon.progress import Progress, no_progress
 from abscon.store import Store, open_store
 from abscon.store.embeddings import Features, keep_features, kept_features
@@ -20,7 +21,6 @@ from abscon.store.opening import store_path
 from abscon.store.questions import QuestionEntry
 from abscon.store.runs import Run, find_run, get_run
 from abscon.tasks import Columns, read_prompt
-from abscon.tasks.files import user_path
 
 
 @dataclass(frozen=True)

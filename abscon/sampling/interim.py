@@ -40,7 +40,7 @@ class InterimEmbedding:
 
     @contextmanager
     def in_background(self) -> Iterator[None]:
-        """Leaving the block waits for the texts that are in the featurizer, and no others."""
+        """Leaving the block waits for the featurizer to load or end a batch, and no longer."""
         ended = threading.Event()
 
         def stop_if_ended(what: str, done: int, total: int) -> None:

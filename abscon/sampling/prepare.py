@@ -8,6 +8,7 @@ from pathlib import Path
 
 from abscon.embedding import featurizer_name
 from abscon.errors import AbsconError
+from abscon.paths import user_path
 from abscon.sampling.access import Access, open_backend
 from abscon.sampling.backend import Backend
 from abscon.sampling.goals import Goal, by_fingerprint, give_up_goal, set_goal
@@ -49,7 +50,7 @@ def prepare(db: Path, plan: Plan) -> Iterator[Prepared]:
     asked = asked_settings(plan, dataset.name)
     matcher = Matcher(dataset, _job(plan, asked), plan.name)
     access = Access.here(matcher.job, plan.base_urls, plan.trust_remote_code)
-    new_store = not db.expanduser().exists()
+    new_store = not user_path(db).exists()
     store = None if new_store else _open_to_write(db)
 
     with closing(open_backend(matcher.job, access)) as backend:
@@ -151,7 +152,7 @@ def _samples(plan: Plan, settings: RunSettings) -> int:
 def _job(plan: Plan, asked: RunSettings) -> Job:
     built_in = plan.dataset.lower() in ("starter", *PUBLIC_DATASETS)
     return Job(
-        source=asked.dataset if built_in else str(Path(plan.dataset).expanduser().resolve()),
+        source=asked.dataset if built_in else str(user_path(plan.dataset).resolve()),
         columns=asdict(plan.columns),
         device=plan.device,
         base_urls=[public_url(url) for url in plan.base_urls],

@@ -1,6 +1,5 @@
 """Open a store: make sure that the file is one, and bring its format up to date."""
 
-import os
 import shutil
 import sqlite3
 import tempfile
@@ -9,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from abscon.errors import AbsconError
+from abscon.paths import user_path
 from abscon.resources import MIGRATIONS
 from abscon.store.connection import BUSY_SECONDS, Store
 
@@ -52,8 +52,7 @@ def open_store(
 
 
 def store_path(db: Store | Path | str) -> Path:
-    """With ~ expanded. `Path.expanduser` would fail on a file named like ~old.db."""
-    return db.path if isinstance(db, Store) else Path(os.path.expanduser(db))  # noqa: PTH111
+    return db.path if isinstance(db, Store) else user_path(db)
 
 
 def known_revisions() -> list[str]:
@@ -86,6 +85,11 @@ def _switch_to_copy(store: Store) -> None:
     folder = Path(tempfile.mkdtemp(prefix="abscon-"))
     weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
     copy = folder / "copy.db"
-    with store.explaining_errors(), store.read() as db, closing(sqlite3.connect(copy)) as target:
+    # A full disk here is the one that holds the copy.
+    with (
+        store.read() as db,
+        Store(copy).explaining_errors(),
+        closing(sqlite3.connect(copy)) as target,
+    ):
         db.backup(target)
     store.file = copy

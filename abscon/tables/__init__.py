@@ -16,7 +16,6 @@ __all__ = [
     "count_of",
     "printable",
     "write_csv",
-    "write_json",
     "write_table",
 ]
 

@@ -14,7 +14,7 @@ from abscon.tasks.prompts import (
 )
 from abscon.tasks.public import PUBLIC_DATASETS
 from abscon.tasks.question import Question
-from abscon.tasks.records import Entry, entries_kind, read_entry
+from abscon.tasks.records import Entry, read_entry
 
 __all__ = [
     "PUBLIC_DATASETS",
@@ -24,7 +24,6 @@ __all__ = [
     "Question",
     "build_dataset",
     "default_prompt",
-    "entries_kind",
     "format_question",
     "load_dataset",
     "read_entry",

@@ -2,7 +2,6 @@
 
 import gzip
 import lzma
-import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,11 +17,6 @@ MAX_TEXT_BYTES = 256 * MB
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-
-
-def user_path(given: Path | str) -> Path:
-    """With ~ expanded. `Path.expanduser` would fail on a file named like ~$exam.csv."""
-    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def format_suffix(path: Path) -> str:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from abscon.answers import Kind
 from abscon.errors import AbsconError
+from abscon.paths import user_path
 from abscon.resources import DATA
 from abscon.tasks.columns import USUAL_COLUMNS, Columns, find_layout, listed
 from abscon.tasks.conventions import with_decimal_points
 from abscon.tasks.dataset import Dataset, build_dataset
 from abscon.tasks.delimited import read_delimited
-from abscon.tasks.files import format_suffix, user_path, well_formed
+from abscon.tasks.files import format_suffix, well_formed
 from abscon.tasks.json_document import read_json_records
 from abscon.tasks.public import PUBLIC_DATASETS, fetch
 from abscon.tasks.records import Entry, entries_kind, read_entry

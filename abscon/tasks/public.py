@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from abscon.errors import AbsconError
+from abscon.paths import user_path
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 20
@@ -56,7 +57,7 @@ def fetch(name: str) -> Path:
     import pooch
 
     source = PUBLIC_DATASETS[name]
-    folder = Path(os.environ.get("ABSCON_DATA_DIR") or pooch.os_cache("abscon")).expanduser()
+    folder = user_path(os.environ.get("ABSCON_DATA_DIR") or pooch.os_cache("abscon"))
     path = folder / source.file_name
     download = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
 

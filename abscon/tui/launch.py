@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from abscon.paths import user_path
 from abscon.resources import DATA
 from abscon.store import StoreBusy, open_store
-from abscon.tasks.files import user_path
 from abscon.tui.app import AbsconApp
 from abscon.tui.pauses import short_pauses
 

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -61,6 +63,21 @@ def test_equal_text_is_embedded_once_and_a_bad_featurizer_is_not_kept(tmp_path, 
         "SELECT count(*), count(DISTINCT vector), length(vector) FROM embeddings GROUP BY masked"
     )
     assert run_query(store, query).rows == [(3, 2, 128), (3, 1, 128)]
+
+
+def test_a_featurizer_whose_vectors_are_not_numbers_is_refused(old_bert, tmp_path):
+    folder = shutil.copytree(old_bert, tmp_path / "broken")
+    weights = torch.load(folder / "pytorch_model.bin")
+    weights["bert.embeddings.LayerNorm.bias"].fill_(torch.nan)
+    torch.save(weights, folder / "pytorch_model.bin")
+    with pytest.raises(AbsconError, match="no numbers"):
+        load_featurizer(str(folder), "cpu")
+
+
+def test_embedding_can_be_stopped_between_batches(old_bert):
+    done = []
+    load_featurizer(old_bert, "cpu").embed(TEXTS, done.append)
+    assert done == [0, 1]
 
 
 def test_a_featurizer_has_one_name():

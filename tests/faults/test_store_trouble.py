@@ -14,7 +14,7 @@ from abscon.cli.commands import sample
 from abscon.sampling import signals, writer
 from abscon.sampling.prepare import prepare
 from abscon.store.runs import set_state
-from tests.sampling.harness import wait_until
+from tests.sampling.harness import question, wait_until
 
 
 def test_a_full_disk_gets_one_line_and_the_same_command_completes_the_run(bench):
@@ -72,6 +72,27 @@ def test_a_top_up_just_as_a_sampler_ends_does_not_empty_its_table(bench, monkeyp
     table = capsys.readouterr().out
     assert "majority" in table and "unfinished" not in table
     assert bench.count() == bench.requested() == 30
+
+
+def test_a_sampler_that_ends_does_not_undo_a_later_edit_of_the_questions(bench, monkeypatch):
+    load_run = analysis.load_run
+
+    def load_after_an_edit(*arguments, **options):
+        monkeypatch.setattr(analysis, "load_run", load_run)
+        bench.write_questions([question(1, answer=5), *map(question, range(2, 7))])
+        with prepare(bench.db, bench.plan(samples=3)):
+            return load_run(*arguments, **options)
+
+    monkeypatch.setattr(analysis, "load_run", load_after_an_edit)
+    monkeypatch.setattr(signals, "end_in_order_on_signals", lambda: None)
+    sample._sample_here(bench.db, bench.plan(samples=3))
+    assert bench.rows("SELECT gold FROM questions WHERE question_id = 'q1'") == [("5",)]
+
+
+def test_names_that_start_with_a_tilde_are_files(bench):
+    bench.file = bench.write_questions([question(1)], "~$quiz.jsonl").name
+    bench.run(*bench.arguments("-n", 2, "--db", "~old.db"))
+    assert len(bench.samples(bench.folder / "~old.db")) == 2
 
 
 def test_the_second_sampler_takes_over_when_the_first_is_killed(bench):

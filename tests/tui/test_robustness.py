@@ -11,6 +11,7 @@ from contextlib import closing
 
 from rich.cells import cell_len
 
+from abscon import analysis
 from abscon.exchange import import_file
 from abscon.methods import all_methods, registry, weight
 from abscon.store import open_store
@@ -191,6 +192,20 @@ async def test_a_method_that_fails_can_be_removed(db, monkeypatch):
         assert len(user.page.result.report.results) == 5
         await user.press("4")
         assert user.page.result
+
+
+async def test_enter_does_not_list_what_was_found_under_an_earlier_k(db, monkeypatch):
+    report, release = analysis.report, threading.Event()
+    async with using(db) as user:
+        await user.press("2", "G")
+        accuracy = user.page
+        monkeypatch.setattr(analysis, "report", lambda *given: release.wait() and report(*given))
+        await user.press("minus", "enter", wait=False)
+        release.set()
+        await user.settle()
+        assert user.page is accuracy
+        await user.press("enter")
+        assert user.page is not accuracy
 
 
 async def test_the_example_is_opened_as_a_copy():

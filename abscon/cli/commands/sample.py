@@ -167,6 +167,7 @@ def _sample_and_load(prepared: "Prepared", watch: "Watch") -> "RunData":
     """Go round again if another command's top-up has just taken the questions out of the tables."""
     from abscon.analysis import load_run
     from abscon.sampling.foreground import sample_here, was_halted
+    from abscon.store.questions import list_questions
 
     while True:
         run = sample_here(prepared, watch)
@@ -175,6 +176,10 @@ def _sample_and_load(prepared: "Prepared", watch: "Watch") -> "RunData":
                 f"The run {run.name!r} was {run.state}; the same command goes on with it."
             )
         data = load_run(prepared.store, run.name)
-        scored = (stored.question.fingerprint for stored in data.questions)
-        if not data.unfinished or set(scored).issuperset(prepared.goal.selected):
+        if not data.unfinished:
+            return data
+        # One that a later command retired is not waited for: that would undo its edits.
+        live = {stored.question.fingerprint for stored in list_questions(prepared.store, run)}
+        scored = {stored.question.fingerprint for stored in data.questions}
+        if scored >= live.intersection(prepared.goal.selected):
             return data

@@ -10,9 +10,9 @@ from textual.app import App
 
 from abscon.errors import AbsconError
 from abscon.exchange.output import open_output
+from abscon.paths import user_path
 from abscon.tables import Format, count_of, printable, write_table
 from abscon.tables.table import Row
-from abscon.tasks.files import user_path
 from abscon.tui.dialogs.form import Choice, Field, FieldRow, Form
 from abscon.tui.jobs import Job, Jobs
 from abscon.tui.text import visible
@@ -96,7 +96,9 @@ class ExportForm(Form):
         def write(job: Job) -> int:
             with open_output(path) as stream:
                 rows = _write(self._source, format, stream, job)
-                job("Exporting", 0, 0)  # A cancelled export leaves the file as it was.
+                # The last chance to cancel, and leave the file as it was.
+                job.background = True
+                job("Exporting", 0, 0)
             return rows
 
         def done(rows: int) -> None:

@@ -105,7 +105,7 @@ class AccuracyPage(Page[Scored]):
 
     @on(Grid.Selected, "#methods, #by-runs")
     def _list_changes(self) -> None:
-        if self.result and (row := self.grid.row) and not row.unavailable:
+        if self.result and not self.stale and (row := self.grid.row) and not row.unavailable:
             self.workspace.method, self.workspace.singled_out = row.method, None
             if row.difference:
                 places = {"▲ fixed": row.fixed, "▼ broke": row.broken}

@@ -82,7 +82,7 @@ class ComparePage(Page[Compared]):
         self.lacking = bool(missing)
 
     def on_grid_selected(self) -> None:
-        if self.result and (row := self.grid.row) and not row.unavailable:
+        if self.result and not self.stale and (row := self.grid.row) and not row.unavailable:
             comparison, data = self.result
             places = {"▲ better": row.better, "▼ worse": row.worse}
             self.workspace.method = row.method

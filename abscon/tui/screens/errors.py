@@ -114,7 +114,7 @@ class ErrorsPage(Page[Diagnosed]):
 
     @on(Grid.Selected, "#failures")
     def _list_questions(self) -> None:
-        if self.result and (failure := self.failures.row):
+        if self.result and not self.stale and (failure := self.failures.row):
             data, diagnosis = self.result
             self.workspace.single_out(failure, data, {"": diagnosis.failures[failure]})
             self.post_message(Visit("questions"))

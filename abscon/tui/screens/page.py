@@ -150,9 +150,15 @@ class Page(Container, Generic[T]):
         work, jobs = self.work(), self.workspace.jobs
         jobs.start(self, "Working", work, self.present, self._fail, background=background)
 
+    @property
+    def stale(self) -> bool:
+        """Whether what it shows was found under earlier choices."""
+        job = self.workspace.jobs.running.get(self)
+        return job is not None and not job.background
+
     def _fade(self) -> None:
         """Figures for an earlier choice must not pass for those of this one."""
-        if (job := self.workspace.jobs.running.get(self)) and not job.background:
+        if self.stale:
             self.add_class("-stale")
 
     def present(self, result: T) -> None:
