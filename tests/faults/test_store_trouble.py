@@ -75,11 +75,11 @@ def test_a_top_up_just_as_a_sampler_ends_does_not_empty_its_table(bench, monkeyp
 
 
 def test_a_sampler_that_ends_does_not_undo_a_later_edit_of_the_questions(bench, monkeypatch):
-    load_run = analysis.load_run
+    load_run, edits = analysis.load_run, [[question(1, answer=5), *map(question, range(2, 7))]]
 
     def load_after_an_edit(*arguments, **options):
-        monkeypatch.setattr(analysis, "load_run", load_run)
-        bench.write_questions([question(1, answer=5), *map(question, range(2, 7))])
+        assert edits, "the sampler went round again"
+        bench.write_questions(edits.pop())
         with prepare(bench.db, bench.plan(samples=3)):
             return load_run(*arguments, **options)
 
