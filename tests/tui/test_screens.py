@@ -1,8 +1,10 @@
 """Each screen shows what the analysis finds, and leads to the next."""
 
 from abscon import analysis
+from abscon.stats import accuracy_interval
 from abscon.store import open_store
 from abscon.tui.sql_examples import EXAMPLES
+from abscon.tui.widgets.forest import accuracy_scale
 from tests.tui.driver import using
 
 
@@ -221,3 +223,8 @@ async def test_a_bare_run_shows_what_it_can_and_says_what_is_missing(db):
         assert "no token log-probabilities" in user.sees
         await user.press("question_mark")
         assert "One question's vote" in user.sees
+
+
+def test_an_accuracy_axis_stays_within_0_and_100():
+    scale = accuracy_scale([accuracy_interval([0] * 20), accuracy_interval([1] * 20)], None)
+    assert (scale.low, scale.high) == (0, 1)

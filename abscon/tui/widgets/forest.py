@@ -82,4 +82,5 @@ def difference_columns(of: Callable[[R], Tested], rows: Sequence[R]) -> list[Col
 
 def accuracy_scale(intervals: Sequence[Interval | None], reference: Interval | None) -> Scale:
     every = [end for one in intervals if one for end in (one.low, one.high)]
-    return Scale.around(every, reference and reference.mean)
+    scale = Scale.around(every, reference and reference.mean)
+    return scale._replace(low=max(scale.low, 0.0), high=min(scale.high, 1.0))
