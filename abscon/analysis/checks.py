@@ -82,7 +82,7 @@ def check_in_full(part: RunData) -> list[Check]:
     for task in _tasks(part, list(range(len(part.questions)))):
         for question, written in task:
             checks = _check_question(question, written, part.run.kind)
-            every += [checks[one] for one in written]
+            every += checks
             kept.append(_pack(checks, written, part.run.kind))
     part.memory["checks"] = _unpack(part, kept)
     return every
@@ -126,11 +126,10 @@ def _check_task(task: _Task, kind: Kind) -> list[Kept]:
     ]
 
 
-def _check_question(
-    question: Question, written: list[_Written], kind: Kind
-) -> dict[_Written, Check]:
-    """One check for each distinct sample: at low temperatures many are the same text."""
-    return {one: _check_sample(question, one, kind) for one in set(written)}
+def _check_question(question: Question, written: list[_Written], kind: Kind) -> list[Check]:
+    # At low temperatures many samples are the same text.
+    checks = {one: _check_sample(question, one, kind) for one in set(written)}
+    return [checks[one] for one in written]
 
 
 def _check_sample(question: Question, written: _Written, kind: Kind) -> Check:
@@ -142,12 +141,11 @@ def _check_sample(question: Question, written: _Written, kind: Kind) -> Check:
     return check_rationale(question.text, text, answer, kind, question.choices)
 
 
-def _pack(checks: dict[_Written, Check], written: list[_Written], kind: Kind) -> Kept:
-    own = [checks[one] for one in written]
-    labels, values = group_answers([check.recomputed for check in own], kind)
+def _pack(checks: list[Check], written: list[_Written], kind: Kind) -> Kept:
+    labels, values = group_answers([check.recomputed for check in checks], kind)
     numbers = [
         (len(check.steps), check.slips, *_evidence(check, one), label, *check.signals)
-        for check, one, label in zip(own, written, labels, strict=True)
+        for check, one, label in zip(checks, written, labels, strict=True)
     ]
     # Nearly all are zero.
     return Kept(zlib.compress(np.array(numbers, "<f4").tobytes(), 1), json.dumps(values))

@@ -50,6 +50,6 @@ def _leaders(forms: list[str], kind: Kind) -> dict[str, str]:
 @lru_cache(maxsize=1 << 17)
 def _number_key(answer: str) -> str:
     if answer.isascii() and answer.isdigit() and answer[0] != "0":
-        return answer  # It is canonical, and a large run has too many such to cache.
+        return answer  # It is canonical already, and parsing it is slow.
     value = parse_number(answer)
     return answer if value is None else format_number(round_number(value))

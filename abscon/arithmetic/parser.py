@@ -12,7 +12,6 @@ STARTS = frozenset(("number", "currency", "open", "frac", "root"))
 _CONJUNCTIONS = vocabulary(
     "so and but or then because since thus therefore hence if while which when"
 )
-_TIMES = frozenset(("times", "x"))
 _ARTICLES = frozenset(("the", "that", "this", "his", "her", "its", "their"))
 
 # "subtract 3 from 5": the word before the expression says which words join its operands.
@@ -154,11 +153,7 @@ class Parser:
             token = tokens[self.at]
             role, text = token.role, token.text
             if role == "word":
-                if (
-                    text in _CONJUNCTIONS
-                    or text in joiners
-                    or (text in _TIMES and self._is_times())
-                ):
+                if text in _CONJUNCTIONS or text in joiners or self._is_times():
                     break
                 if text == "of" and not words and tokens[self.at + 1].role in STARTS:
                     break
@@ -189,8 +184,11 @@ class Parser:
         return 0
 
     def _is_times(self) -> bool:
-        """Whether "times" or "x" at the cursor multiplies, unlike in "3 times a day" and "3x"."""
-        token, following = self.tokens[self.at : self.at + 2]
+        """Whether the word at the cursor multiplies, unlike those of "3 times a day" and "3x"."""
+        token = self.tokens[self.at]
+        if token.text not in ("times", "x"):
+            return False
+        following = self.tokens[self.at + 1]
         if token.text == "times":
             return following.role in STARTS or following.text in _ARTICLES
         if following.start == token.end:
@@ -209,7 +207,7 @@ class Parser:
             symbol = "f" if text == "/" and touches else text
         elif text in joiners and tokens[self.at + 1].role in STARTS:
             symbol = joiners[text]
-        elif role == "word" and text in _TIMES and self._is_times():
+        elif role == "word" and self._is_times():
             symbol = "*"
         elif text == "of" and tokens[self.at + 1].role in STARTS:
             if not (last.percent or shape.endswith(("f#", "f(#)")) or 0 < last.value < 1):

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from abscon.store.connection import Store
 from abscon.store.sql import open_query
+from abscon.tables import Column, Table
 
 _ROWS_AT_ONCE = 500
 _BYTES_IN_MEMORY = 32_000_000
@@ -29,6 +30,9 @@ class SpooledRows:
                 self.numeric.remove(column)
         self._offsets.append(self._spool.tell())
         pickle.dump(rows, self._spool, pickle.HIGHEST_PROTOCOL)
+
+    def table(self) -> Table:
+        return Table([Column(name, numeric=name in self.numeric) for name in self.columns], self)
 
     def __bool__(self) -> bool:
         return bool(self._offsets)

@@ -5,7 +5,6 @@ import typer
 
 from abscon.cli.console import show, tell
 from abscon.cli.options import DEFAULT_DB, Db, OutputFormat
-from abscon.tables import Column, Table
 
 
 def command(
@@ -19,8 +18,7 @@ def command(
     from abscon.store.spooled_query import spool_query
 
     with spool_query(open_store(db), query) as rows:
-        columns = [Column(name, numeric=name in rows.numeric) for name in rows.columns]
-        show(Table(columns, rows), format)
+        show(rows.table(), format)
     for view in () if rows else (CHECKS, CAUSES, VOTES, CLUSTERS):
         if re.search(rf"\b{view.name}\b", query, re.IGNORECASE):
             tell(f"The view {view.name} may not be filled yet. {view.meaning}")

@@ -131,10 +131,7 @@ class SqlPage(Page[None]):
             return run_query(store, query, limit=MOST_ROWS, cancelled=lambda: job.cancelled), filled
 
         def whole_table(raw: bool, job: Job) -> Table:
-            rows = job.held.enter_context(spool_query(store, query, lambda: job.cancelled))
-            return Table(
-                [Column(name, numeric=name in rows.numeric) for name in rows.columns], rows
-            )
+            return job.held.enter_context(spool_query(store, query, lambda: job.cancelled)).table()
 
         def done(found: tuple[QueryResult, bool]) -> None:
             self._show_rows(*found, time.monotonic() - started)
